@@ -1,0 +1,1 @@
+"""The coordinator's daemon: enrolment, directory, rounds and store."""

@@ -1,0 +1,1 @@
+"""The `tgdp` command: one module for each command group, and its rendering."""

@@ -1,0 +1,3 @@
+from tgdp_cli.main import main
+
+main()

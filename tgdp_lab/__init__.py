@@ -1,0 +1,1 @@
+"""What needs everyone's data on one machine: local cluster, simulation, demo."""

@@ -1,0 +1,1 @@
+"""A user's daemon: policy, ledger, and the contributor and aggregator roles."""
