@@ -1,0 +1,122 @@
+"""One column, parsed at load and padded, so that a query's work is sized by capacity alone."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tgdp.tables.cells import PLAIN_NUMBER, DecimalMark, read_cell, trimmed, with_decimal_point
+
+PLAIN, ABSENT, FIRST_TEXT = 0, 1, 2
+
+_NOT_PLAIN = re.compile(rf"\n(?!{PLAIN_NUMBER}\n)([^\n]*+)(?=\n)")
+# Bit patterns from here up are NaNs, so no number's key is among them.
+_TEXT_KEYS = 0x7FF8 << 48
+_NO_KEY = 2**64 - 1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Column:
+    numbers: NDArray[np.float64]
+    # PLAIN, ABSENT (missing, or padding), or FIRST_TEXT plus the cell's index in `texts`.
+    codes: NDArray[np.unsignedinteger[Any]]
+    # Distinct and sorted, so that codes compare as their texts do.
+    texts: Sequence[str]
+
+    def __post_init__(self) -> None:
+        self.numbers.flags.writeable = self.codes.flags.writeable = False
+
+    def rank(self, text: str) -> float:
+        """The code of `text`; if no cell holds it, a value between its neighbours' codes."""
+        last = len(self.texts) - 1
+
+        def text_at(index: int) -> str:
+            return self.texts[index] if index <= last else beyond
+
+        # Searching the whole capacity takes as many steps for one distinct text as for many.
+        beyond = text + "\0"
+        index = bisect_left(range(len(self.codes)), text, key=text_at)
+        return FIRST_TEXT + index - 0.5 * (text_at(index) != text)
+
+    def positions(self, labels: Sequence[str]) -> NDArray[np.intp]:
+        """For each cell, the index of the first label that it matches, or -1."""
+        # Each label has two keys, as a number and as text; _NO_KEY pads to a power of two.
+        wanted = np.full(1 << (2 * len(labels)).bit_length(), _NO_KEY, np.uint64)
+        for index, label in enumerate(labels):
+            number, text = read_cell(label)
+            if text is None:
+                wanted[2 * index] = np.float64(number).view(np.uint64)
+            rank = self.rank(trimmed(label))
+            wanted[2 * index + 1] = _TEXT_KEYS + int(rank) if rank % 1 == 0 else _NO_KEY
+        order = np.argsort(wanted, kind="stable")
+
+        plain = self.codes == PLAIN
+        keys = self.numbers.view(np.uint64) * plain
+        keys += (self.codes + np.uint64(_TEXT_KEYS)) * ~plain
+        slots = _search(wanted[order], keys)
+        found: NDArray[np.intp] = (order // 2 + 1)[slots] * (wanted[order][slots] == keys) - 1
+        return found
+
+    def values(self, rows: int) -> NDArray[Any]:
+        """The first `rows` cells: floats if none is text, else strings with None for missing."""
+        numbers, codes = self.numbers[:rows], self.codes[:rows]
+        if not self.texts:
+            return numbers.copy()
+        cells = np.array([None, None, *self.texts], object)[codes]
+        plain = codes == PLAIN
+        cells[plain] = [repr(number).removesuffix(".0") for number in numbers[plain].tolist()]
+        return cells
+
+
+def _search(ordered: NDArray[np.uint64], keys: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """`np.searchsorted`, without branches on the keys. `ordered` has a power-of-two length."""
+    slots = np.zeros(len(keys), np.intp)
+    step = len(ordered)
+    while step := step // 2:
+        slots += (ordered[step - 1 :][slots] < keys) * step
+    return slots
+
+
+class ColumnBuilder:
+    """Reads a column in batches. The result is that of `read_cell` on each cell."""
+
+    def __init__(self, decimal: DecimalMark) -> None:
+        self._decimal = decimal
+        self._batches: list[tuple[NDArray[np.float64], NDArray[np.uint32]]] = []
+        self._codes: dict[str | None, int] = {None: PLAIN, "": ABSENT}
+
+    def add(self, cells: Sequence[str]) -> None:
+        """Append cells, none of which holds a line break."""
+        # One search over the distinct cells finds the few that `float` alone cannot read.
+        distinct = with_decimal_point("\n".join(set(cells)), self._decimal)
+        numbers: dict[str, float] = {}
+        codes: dict[str, int] = {}
+        for found in _NOT_PLAIN.findall(f"\n{distinct}\n"):
+            cell = with_decimal_point(found, self._decimal)
+            numbers[cell], text = read_cell(cell, self._decimal)
+            codes[cell] = self._codes.setdefault(text, len(self._codes))
+        digits = cells if self._decimal == "." else [cell.replace(",", ".") for cell in cells]
+        self._batches.append(
+            (
+                np.fromiter(map(float, map(numbers.get, cells, digits)), np.float64, len(cells)),
+                np.fromiter(map(codes.get, cells, repeat(PLAIN)), np.uint32, len(cells)),
+            )
+        )
+
+    def finish(self, capacity: int) -> Column:
+        texts = sorted(filter(None, self._codes))
+        ranks = np.arange(len(self._codes), dtype=np.min_scalar_type(capacity + FIRST_TEXT))
+        ranks[[self._codes[text] for text in texts]] = ranks[FIRST_TEXT:].copy()
+        numbers = np.full(capacity, np.nan)
+        codes = np.full(capacity, ABSENT, ranks.dtype)
+        end = 0
+        for batch_numbers, batch_codes in self._batches:
+            start, end = end, end + len(batch_codes)
+            numbers[start:end] = batch_numbers + 0.0  # -0 becomes 0
+            codes[start:end] = ranks[batch_codes]
+        return Column(numbers, codes, texts)
