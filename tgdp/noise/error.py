@@ -1,0 +1,177 @@
+"""The error of a decoded total: its standard deviation and quantiles, for the worst data.
+
+Quantiles come from inverting a characteristic function. docs/noise.md explains how folded
+groups, whose error depends on the data, enter it.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from statistics import NormalDist
+
+import numpy as np
+
+from tgdp.errors import InputError
+from tgdp.noise.mechanisms import Mechanism, PureMechanism, mean_level
+from tgdp.noise.shapes import Floats, Staircase
+from tgdp.weights import FULL_WEIGHT
+
+_GRID = 1 << 13
+_OFF_GRID = 1e-3  # the part of the miss probability set aside for errors beyond the grid
+_TERMS_TRIED = (1, 2, 3, 4, 6, 8)
+
+
+@dataclass(frozen=True)
+class TotalError:
+    """The error of one coordinate, summed over all decoded groups, in lattice steps."""
+
+    mechanism: Mechanism
+    folded: int  # the number of folded groups
+    folded_variance: float  # theirs together, at most
+    folded_limit: float  # the most by which they can err together
+    whole: int  # the number of unfolded aggregators of full weight
+    parts: int  # the total weight of all other aggregators
+    extra_variance: float
+
+    @property
+    def stderr(self) -> float:
+        """The standard deviation for the worst data."""
+        unfolded = self.whole * self.mechanism.variance(FULL_WEIGHT)
+        unfolded += self.parts * self.mechanism.variance(1)
+        return math.sqrt(self.folded_variance + unfolded + self.extra_variance)
+
+    def half_width(self, confidence: float) -> float:
+        """An h such that |error| <= h with at least this probability, whatever the data."""
+        return _half_width(self, _miss(confidence), 1)
+
+    def multiplier(self, confidence: float, terms: int | None = None) -> float:
+        """An m such that m * stderr * sqrt(sum(a_i^2)) is a half-width for any sum(a_i * E_i).
+
+        The E_i are the errors of different coordinates. Giving the most `terms` that a sum has
+        (2 for a mean, 3 for a variance) can lower m. It is never below half_width / stderr.
+        """
+        miss, stderr = _miss(confidence), self.stderr
+        if not stderr:
+            return 0.0
+        counts = [n for n in _TERMS_TRIED if terms is None or n < terms]
+        if terms is None or terms > _TERMS_TRIED[-1]:
+            if stderr < _period(self.mechanism) / 2:
+                return 1 / math.sqrt(miss)  # rare jumps, for which Chebyshev's bound is tight
+        else:
+            counts.append(terms)
+        worst = max(_half_width(self, miss, n) / math.sqrt(n) for n in counts) / stderr
+        return max(worst, _normal_quantile(miss))
+
+
+def total_error(
+    mechanism: Mechanism,
+    spans: Sequence[int],
+    unfolded_weights: Sequence[int],
+    extra_variance: float = 0,
+) -> TotalError:
+    """The error left by a round's groups.
+
+    `spans` holds high - low for each folded group, and `unfolded_weights` the weight of every
+    other aggregator. `extra_variance` bounds that of randomised rounding: 1/4 for each value.
+    """
+    widths = np.array(spans, np.float64)
+    widths = widths[widths > 0]
+    middle = widths // 2  # where folding helps least
+    limit = math.inf
+    if isinstance(mechanism, PureMechanism):
+        limit = float(np.sum(widths + (mechanism.overshoot + mechanism.whole.period - 1)))
+    weights = np.array(unfolded_weights, np.int64)
+    return TotalError(
+        mechanism,
+        folded=widths.size,
+        folded_variance=float(mechanism.folded_variance(middle, widths - middle).sum()),
+        folded_limit=limit,
+        whole=int(np.count_nonzero(weights == FULL_WEIGHT)),
+        parts=int(weights[weights < FULL_WEIGHT].sum()),
+        extra_variance=float(extra_variance),
+    )
+
+
+def _miss(confidence: float) -> float:
+    if not 0 < confidence < 1:
+        raise InputError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence}")
+    return 1 - confidence
+
+
+def _normal_quantile(miss: float) -> float:
+    return -NormalDist().inv_cdf(miss / 2)
+
+
+def _period(mechanism: Mechanism) -> int:
+    return mechanism.whole.period if isinstance(mechanism, PureMechanism) else 1
+
+
+@lru_cache(maxsize=1024)
+def _half_width(error: TotalError, miss: float, terms: int) -> float:
+    """The half-width for a sum of `terms` independent copies of the error."""
+    mechanism, deviation = error.mechanism, error.stderr * math.sqrt(terms)
+    chebyshev = deviation / math.sqrt(miss)
+    if not isinstance(mechanism, PureMechanism) or not deviation:
+        return min(chebyshev, _normal_quantile(miss) * deviation + 1)
+
+    width = _reference_quantile(error, mechanism, miss, terms)
+    folded = error.folded * terms
+    if folded:
+        # Folding gathers mass into atoms, which can lie just beyond the reference's quantile.
+        width += mechanism.overshoot + min(folded * mechanism.overshoot, mechanism.whole.period / 2)
+    if error.extra_variance:
+        width += 1  # rounding errors are lumpy too
+    elif not error.whole and not error.parts:
+        width = min(width, error.folded_limit * terms * (1 + 1e-9))
+    return min(width, chebyshev)
+
+
+def _reference_quantile(
+    error: TotalError, mechanism: PureMechanism, miss: float, terms: int
+) -> float:
+    """The quantile of |error| if folded groups kept their tails and rounding were normal.
+
+    A folded group stands in as unfolded noise that is left out at random, just often enough to
+    have the folded variance.
+    """
+    noise_weight = (error.folded + error.whole + error.parts / FULL_WEIGHT) * terms
+    extra = error.extra_variance * terms
+    bits = 1 - math.log2(miss * _OFF_GRID)
+    radius = min(
+        mechanism.reach(noise_weight, bits) + math.sqrt(2 * extra * (bits + 1)),
+        error.stderr * math.sqrt(terms / (miss * _OFF_GRID)),
+    )
+    on_lattice = not extra and radius < _GRID / 2
+    step = 1.0 if on_lattice else 2.01 * radius / _GRID
+    blur = 0.0 if on_lattice else 2.5 * step  # enough that the grid resolves the result
+
+    frequencies = np.arange(1, _GRID // 2 + 1) * (2 * math.pi / (_GRID * step))
+    whole = _characteristic(mechanism.whole, frequencies)
+    transform = np.exp(-(extra + blur**2) / 2 * frequencies**2) * whole ** (error.whole * terms)
+    if error.folded_variance:
+        kept = error.folded_variance / (error.folded * mechanism.variance(FULL_WEIGHT))
+        transform *= (1 - kept + kept * whole) ** (error.folded * terms)
+    if error.parts:
+        laplace = _characteristic(Staircase(mechanism.rate), frequencies)
+        transform *= laplace ** (error.parts * terms / FULL_WEIGHT)
+
+    mass = np.fft.irfft(np.append(1.0, transform))[: _GRID // 2]
+    covered = 2 * np.cumsum(mass) - mass[0]
+    enough = np.flatnonzero(covered >= 1 - miss * (1 - _OFF_GRID))
+    if not enough.size:
+        return radius
+    return float(enough[0]) if on_lattice else float(enough[0] + 0.5) * step + 2 * blur
+
+
+def _characteristic(shape: Staircase, frequencies: Floats) -> Floats:
+    """E cos(t X) for each t. A staircase is a geometric mixture of centred uniform blocks."""
+    half = frequencies / 2
+    mean, core = mean_level(Fraction(shape.rate)), 2 * shape.first - 1
+    # The sum over levels j of (1 - b) b^j sin((core + 2 j period) t / 2), with b = exp(-rate).
+    turn = np.sin(shape.period * half)
+    levels = np.sin(core * half) + 2 * mean * turn * np.cos((core - shape.period) * half)
+    levels /= 1 + 4 * mean * (1 + mean) * turn**2
+    values: Floats = levels / (np.sin(half) * (core + 2 * shape.period * mean))
+    return values
