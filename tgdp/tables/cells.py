@@ -24,21 +24,32 @@ PLAIN_NUMBER = (
 )
 NUMBER = r"[+-]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?+[0-9]++)?+"
 
+# NUL, and the surrogates that stand for undecodable bytes.
+NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
 _PLAIN_NUMBER = re.compile(PLAIN_NUMBER)
 _NUMBER = re.compile(NUMBER)
-_THOUSANDS = re.compile(
-    r"[+-]?[1-9][0-9]{0,2}([, '\u00a0\u2009\u202f\u2019])[0-9]{3}(?:\1[0-9]{3})*(?:\.[0-9]*)?"
-)
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}([, '\u2019])[0-9]{3}(?:\1[0-9]{3})*(?:\.[0-9]*)?")
+_ACCOUNTING_NEGATIVE = re.compile(r"\(([0-9][0-9.,]*+)\)|([0-9][0-9.,]*+)-")
+_ODD_SPACE = re.compile("\r\n|[\r\n\u00a0\u2009\u202f]")
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}(?![0-9])")
 _SWAP_MARKS = str.maketrans(".,", ",.")
+_WIDE_DIGITS = {0x2212: "-"} | {ord(c) + 0xFEE0: c for c in "+-.,0123456789"}
 
 
 def with_decimal_point(text: str, decimal: DecimalMark) -> str:
     return text if decimal == "." else text.translate(_SWAP_MARKS)
 
 
+def readable(text: str) -> str:
+    return NOT_TEXT.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
 def trimmed(cell: str) -> str:
-    """A cell without padding, on one line, with each accented letter in one spelling."""
-    text = cell.strip().replace("\r\n", " ").replace("\n", " ").replace("\r", " ")
+    """A cell without padding, on one line, and with one spelling for spaces and accents."""
+    text = cell.strip()
+    if not text.isprintable():
+        text = _ODD_SPACE.sub(" ", text)
     return unicodedata.normalize("NFC", text)
 
 
@@ -47,15 +58,22 @@ def read_cell(cell: str, decimal: DecimalMark = ".") -> tuple[float, str | None]
     text = trimmed(cell)
     if text in MISSING:
         return math.nan, ""
-    digits = with_decimal_point(text, decimal).replace("\N{MINUS SIGN}", "-")
+    digits = with_decimal_point(text if text.isascii() else text.translate(_WIDE_DIGITS), decimal)
+    if negative := _ACCOUNTING_NEGATIVE.fullmatch(digits):
+        digits = "-" + (negative[1] or negative[2])
     if thousands := _THOUSANDS.fullmatch(digits):
         digits = digits.replace(thousands[1], "")
     if not _NUMBER.fullmatch(digits):
         return TRUTH_VALUES.get(text.lower(), math.nan), text
     number = float(digits) + 0.0  # -0 becomes 0
-    if _PLAIN_NUMBER.fullmatch(digits):
+    if _PLAIN_NUMBER.fullmatch(digits) and not negative:
         return number, None
     return number if math.isfinite(number) else math.nan, text
+
+
+def is_date(text: str) -> bool:
+    """Whether the text starts with a year and month, as in 2024-01-31, and so sorts by time."""
+    return _ISO_DATE.match(text) is not None
 
 
 def label_key(label: str) -> float | str:

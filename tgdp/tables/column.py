@@ -4,17 +4,24 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import filterfalse, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tgdp.tables.cells import PLAIN_NUMBER, DecimalMark, read_cell, trimmed, with_decimal_point
+from tgdp.tables.cells import (
+    PLAIN_NUMBER,
+    DecimalMark,
+    is_date,
+    read_cell,
+    trimmed,
+    with_decimal_point,
+)
 
 PLAIN, ABSENT, FIRST_TEXT = 0, 1, 2
 
-_NOT_PLAIN = re.compile(rf"\n(?!{PLAIN_NUMBER}\n)([^\n]*+)(?=\n)")
+_NOT_PLAIN = re.compile(rf"\n(?! *+{PLAIN_NUMBER} *+\n)([^\n]*+)(?=\n)")
 # Bit patterns from here up are NaNs, so no number's key is among them.
 _TEXT_KEYS = 0x7FF8 << 48
 _NO_KEY = 2**64 - 1
@@ -25,23 +32,28 @@ class Column:
     numbers: NDArray[np.float64]
     # PLAIN, ABSENT (missing, or padding), or FIRST_TEXT plus the cell's index in `texts`.
     codes: NDArray[np.unsignedinteger[Any]]
-    # Distinct and sorted, so that codes compare as their texts do.
+    # Distinct: the `dates` first and then the rest, each sorted, so that codes compare as texts do.
     texts: Sequence[str]
+    dates: int
 
     def __post_init__(self) -> None:
         self.numbers.flags.writeable = self.codes.flags.writeable = False
 
     def rank(self, text: str) -> float:
         """The code of `text`; if no cell holds it, a value between its neighbours' codes."""
-        last = len(self.texts) - 1
+        wanted, beyond, count = (not is_date(text), text), (True, text + "\0"), len(self.texts)
 
-        def text_at(index: int) -> str:
-            return self.texts[index] if index <= last else beyond
+        def entry(index: int) -> tuple[bool, str]:
+            return (index >= self.dates, self.texts[index]) if index < count else beyond
 
         # Searching the whole capacity takes as many steps for one distinct text as for many.
-        beyond = text + "\0"
-        index = bisect_left(range(len(self.codes)), text, key=text_at)
-        return FIRST_TEXT + index - 0.5 * (text_at(index) != text)
+        index = bisect_left(range(len(self.codes)), wanted, key=entry)
+        return FIRST_TEXT + index - 0.5 * (entry(index) != wanted)
+
+    def comparable_with(self, text: str) -> NDArray[np.bool_]:
+        """Dates are ordered among dates only, since 31/01/2024 would sort in the wrong place."""
+        others = self.codes >= FIRST_TEXT + self.dates
+        return (self.codes >= FIRST_TEXT) & ~others if is_date(text) else others
 
     def positions(self, labels: Sequence[str]) -> NDArray[np.intp]:
         """For each cell, the index of the first label that it matches, or -1."""
@@ -67,7 +79,7 @@ class Column:
         numbers, codes = self.numbers[:rows], self.codes[:rows]
         if not self.texts:
             return numbers.copy()
-        cells = np.array([None, None, *self.texts], object)[codes]
+        cells: NDArray[Any] = np.array([None, None, *self.texts], object)[codes]
         plain = codes == PLAIN
         cells[plain] = [repr(number).removesuffix(".0") for number in numbers[plain].tolist()]
         return cells
@@ -109,7 +121,9 @@ class ColumnBuilder:
         )
 
     def finish(self, capacity: int) -> Column:
-        texts = sorted(filter(None, self._codes))
+        ordered = sorted(filter(None, self._codes))
+        dates = list(filter(is_date, ordered))
+        texts = [*dates, *filterfalse(is_date, ordered)]
         ranks = np.arange(len(self._codes), dtype=np.min_scalar_type(capacity + FIRST_TEXT))
         ranks[[self._codes[text] for text in texts]] = ranks[FIRST_TEXT:].copy()
         numbers = np.full(capacity, np.nan)
@@ -119,4 +133,4 @@ class ColumnBuilder:
             start, end = end, end + len(batch_codes)
             numbers[start:end] = batch_numbers + 0.0  # -0 becomes 0
             codes[start:end] = ranks[batch_codes]
-        return Column(numbers, codes, texts)
+        return Column(numbers, codes, texts, len(dates))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tgdp.tables.column import ABSENT, FIRST_TEXT
+from tgdp.tables.column import ABSENT
 from tgdp.tables.table import Table
 
 Rows = NDArray[np.bool_]
@@ -20,7 +20,7 @@ ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operat
 
 @dataclass(frozen=True)
 class Ordering:
-    """Numbers are compared with numbers, and text with text."""
+    """Numbers are compared with numbers, dates with dates, and text with text."""
 
     column: str
     symbol: str
@@ -30,7 +30,7 @@ class Ordering:
         column, compare = table.column(self.column), ORDERINGS[self.symbol]
         if isinstance(self.value, str):
             holds = compare(column.codes, np.float64(column.rank(self.value)))
-            known = column.codes >= FIRST_TEXT
+            known = column.comparable_with(self.value)
         else:
             holds, known = compare(column.numbers, self.value), ~np.isnan(column.numbers)
         return known & holds, known & ~holds

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tgdp.errors import InputError
-from tgdp.tables.cells import trimmed
+from tgdp.tables.cells import readable, trimmed
 from tgdp.tables.names import column_names, shown
 
 
@@ -46,7 +46,7 @@ def text_columns(source: Any) -> dict[str, list[str]]:
 
 def _cells(name: str, values: Any) -> list[str] | str:
     if type(values).__module__.startswith("pyarrow"):
-        return arrow_cells(name, values)
+        return arrow_cells(values)
     if hasattr(values, "__array__"):
         array = np.asarray(values)
         if array.ndim > 1:
@@ -67,11 +67,11 @@ def _cells(name: str, values: Any) -> list[str] | str:
 
 def text_cell(value: Any) -> str:
     if isinstance(value, str):
-        return trimmed(value)
+        return trimmed(value if value.isprintable() else readable(value))
     if isinstance(value, float | np.floating):
         return "" if value != value else str(value).removesuffix(".0")
     if isinstance(value, bytes):
-        return trimmed(value.decode(errors="replace"))
+        return text_cell(value.decode(errors="replace"))
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return ""
@@ -81,8 +81,22 @@ def text_cell(value: Any) -> str:
         return str(value).removesuffix(" 00:00:00")
     if hasattr(value, "__iter__"):
         raise InputError(f"A cell holds a {type(value).__name__}. Give each value its own column.")
-    return trimmed(str(value))
+    return text_cell(str(value))
 
 
-def arrow_cells(name: str, array: Any) -> list[str]:
+def arrow_cells(array: Any) -> list[str]:
+    from pyarrow import compute, types
+
+    kind = array.type
+    if types.is_dictionary(kind):
+        return arrow_cells(array.cast(kind.value_type))
+    if types.is_string(kind) or types.is_large_string(kind):
+        array = array.cast("large_binary")  # so that bad UTF-8 spoils one cell only
+    elif types.is_integer(kind) or types.is_floating(kind) or types.is_temporal(kind):
+        # Arrow writes a float32 with its own few digits, and dates that Python cannot hold.
+        texts = array.cast("large_string")
+        if not types.is_integer(kind):
+            blank = "^-?nan$" if types.is_floating(kind) else r"( 00:00:00)?\.0+$| 00:00:00$"
+            texts = compute.replace_substring_regex(texts, blank, "")
+        return list(texts.fill_null("").to_pylist())
     return list(map(text_cell, array.to_pylist()))

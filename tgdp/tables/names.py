@@ -1,5 +1,6 @@
 """Column names, which are public, and the quoting of users' text in messages."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -7,6 +8,8 @@ from tgdp.errors import InputError
 
 MAX_COLUMNS = 5_000
 MAX_NAME_LENGTH = 256
+
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def column_key(name: str) -> str:
@@ -18,8 +21,8 @@ def column_names(headings: Iterable[object]) -> tuple[str, ...]:
     """The headings without padding, refusing any that a query could not tell apart."""
     names: dict[str, str] = {}
     for heading in headings:
-        name = " ".join(str(heading).split())
-        if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
+        name = " ".join(str(heading).replace("\ufeff", "").split())
+        if not 0 < len(name) <= MAX_NAME_LENGTH or _CONTROL.search(name):
             raise InputError(
                 f"{shown(name)} cannot name a column. "
                 f"Use 1 to {MAX_NAME_LENGTH} printable characters."

@@ -32,7 +32,7 @@ class ParquetReader:
         with _refusing_damage():
             for batch in self._file.iter_batches(size, columns=self._fields, use_threads=False):
                 start, end = end, end + len(batch)
-                yield range(start, end), [arrow_cells(name, batch[name]) for name in self._fields]
+                yield range(start, end), [arrow_cells(batch[name]) for name in self._fields]
 
 
 @contextmanager

@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NoReturn
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 import numpy as np
 
 from tgdp.errors import InputError
-from tgdp.tables.delimited import BadRow, DelimitedReader, Dialect
+from tgdp.tables.delimited import BadRow, DelimitedReader, Dialect, refuse
 from tgdp.tables.detection import detect_dialect
 from tgdp.tables.files import open_table
 from tgdp.tables.names import column_key, listed
@@ -103,12 +103,8 @@ def open_strictly(
 ) -> Iterator[tuple[Dialect, Reader]]:
     """The file's dialect, and a reader that stops at the first bad row."""
     with open_table(Path(path).expanduser()) as stream:
-        dialect = detect_dialect(stream, decimal)
-        yield dialect, _reader(stream, dialect, _refuse)
-
-
-def _refuse(row: BadRow) -> NoReturn:
-    raise InputError(str(row))
+        dialect = detect_dialect(stream, decimal, header_line)
+        yield dialect, _reader(stream, dialect, refuse)
 
 
 def _reader(stream: BinaryIO, dialect: Dialect, on_bad_row: Callable[[BadRow], None]) -> Reader:

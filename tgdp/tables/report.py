@@ -19,6 +19,11 @@ _MAX_LOGGED = 5
 _NEARLY_A_NUMBER = re.compile(r"[^\w]{0,3}[0-9][0-9.,' ]*+(?:[^\w]{0,3}|(?<= )[^\W\d]{1,3})")
 
 
+_OTHER_DATE = re.compile(
+    r"(?:\d{1,2}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{4}|\d{4}[/.]\d{1,2}[/.]\d{1,2})(?: .*)?"
+)
+
+
 class BadCell(msgspec.Struct, frozen=True):
     line: int
     value: str
@@ -31,6 +36,8 @@ class ColumnReport(msgspec.Struct, frozen=True):
     missing: int
     # The text cells, if the column seems meant to hold numbers.
     unreadable: tuple[BadCell, ...]
+    # A date that is not written year first, which a filter cannot put in order.
+    odd_date: BadCell | None
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -59,6 +66,11 @@ class Report(msgspec.Struct, frozen=True):
                     f"Column {shown(column.name)} has cells that are not numbers, which numeric "
                     f"statistics treat as missing: {examples}{more}."
                 )
+            if cell := column.odd_date:
+                problems.append(
+                    f"Column {shown(column.name)} has dates such as {shown(cell.value)} on line "
+                    f"{cell.line}. Filters put dates in order only if written as 2024-01-31."
+                )
         return problems
 
 
@@ -73,6 +85,8 @@ def report_column(name: str, column: Column, lines: NDArray[np.int64]) -> Column
         for row in text_rows[:MAX_LISTED]
     )
     nearly = sum(bool(_NEARLY_A_NUMBER.fullmatch(cell.value)) for cell in cells)
-    numeric = numbers >= len(text_rows) or 2 * nearly > len(cells)
     missing = len(lines) - numbers - len(text_rows)
-    return ColumnReport(name, numbers, len(text_rows), missing, cells if numeric else ())
+    odd_date = next((cell for cell in cells if _OTHER_DATE.fullmatch(cell.value)), None)
+    numeric = numbers >= len(text_rows) or (2 * nearly > len(cells) and not odd_date)
+    unreadable = cells if numeric else ()
+    return ColumnReport(name, numbers, len(text_rows), missing, unreadable, odd_date)

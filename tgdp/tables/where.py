@@ -116,8 +116,11 @@ class _Parser:
             self._fail(f"Use at most {MAX_COMPARISONS} comparisons; 'in (...)' counts as one")
         column = self._column()
         if symbol := self._take(*ORDERINGS):
+            unquoted = self._ahead[-1].kind == "number"
             value = self._value()
-            return Ordering(column, symbol, label_key(value) if isinstance(value, str) else value)
+            if isinstance(value, str):
+                value = float(value) if unquoted else label_key(value)
+            return Ordering(column, symbol, value)
         if self._take("==", "="):
             return _among(column, [self._value()])
         if self._take("!=", "<>"):
@@ -167,10 +170,14 @@ class _Parser:
             value = float(token.text)
             if not math.isfinite(value):
                 self._fail("Use a smaller number")
+            if token.text.isdigit() and value >= 2**53:
+                value = token.text  # a long id, which a float could not tell from the next
         elif token.text.lower() in TRUTH_VALUES:
             value = TRUTH_VALUES[token.text.lower()]
         elif token.text in ("'", '"'):
             self._fail("Close the quote")
+        elif token.text.lower() in ("null", "none", "nan"):
+            self._fail("A missing cell satisfies no comparison, so compare with a value")
         else:
             self._fail("Expected a number, or text in quotes, as in sex == 'F'")
         self._ahead.pop()
