@@ -7,7 +7,6 @@ groups, whose error depends on the data, enter it.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import lru_cache
 from statistics import NormalDist
 
@@ -18,9 +17,10 @@ from tgdp.noise.mechanisms import Mechanism, PureMechanism, mean_level
 from tgdp.noise.shapes import Floats, Staircase
 from tgdp.weights import FULL_WEIGHT
 
-_GRID = 1 << 13
+_POINTS = 1 << 13
 _OFF_GRID = 1e-3  # the part of the miss probability set aside for errors beyond the grid
 _TERMS_TRIED = (1, 2, 3, 4, 6, 8)
+_UNEQUAL = 1.01  # room for coefficients that are a little worse than equal ones
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,9 @@ class TotalError:
                 return 1 / math.sqrt(miss)  # rare jumps, for which Chebyshev's bound is tight
         else:
             counts.append(terms)
-        worst = max(_half_width(self, miss, n) / math.sqrt(n) for n in counts) / stderr
-        return max(worst, _normal_quantile(miss))
+        # Unequal coefficients break up the lattice's atoms, which can cost one step more.
+        worst = max((_half_width(self, miss, n) + 1) / math.sqrt(n) for n in counts) / stderr
+        return min(max(worst * _UNEQUAL, _normal_quantile(miss)), 1 / math.sqrt(miss))
 
 
 def total_error(
@@ -112,63 +113,86 @@ def _period(mechanism: Mechanism) -> int:
 def _half_width(error: TotalError, miss: float, terms: int) -> float:
     """The half-width for a sum of `terms` independent copies of the error."""
     mechanism, deviation = error.mechanism, error.stderr * math.sqrt(terms)
-    chebyshev = deviation / math.sqrt(miss)
+    chebyshev, z = deviation / math.sqrt(miss), _normal_quantile(miss)
     if not isinstance(mechanism, PureMechanism) or not deviation:
-        return min(chebyshev, _normal_quantile(miss) * deviation + 1)
+        return min(chebyshev, z * deviation + 1)
 
-    width = _reference_quantile(error, mechanism, miss, terms)
-    folded = error.folded * terms
-    if folded:
-        # Folding gathers mass into atoms, which can lie just beyond the reference's quantile.
-        width += mechanism.overshoot + min(folded * mechanism.overshoot, mechanism.whole.period / 2)
+    grid = _Grid(error, mechanism, miss, terms)
+    width = grid.quantile(grid.magnitudes(thinned=True))
     if error.extra_variance:
-        width += 1  # rounding errors are lumpy too
-    elif not error.whole and not error.parts:
-        width = min(width, error.folded_limit * terms * (1 + 1e-9))
+        width += 1  # rounding errors come in lumps of one step
+    if error.folded:
+        # Folding gathers mass into atoms, which can lie just beyond the thinned noise's quantile.
+        width += mechanism.overshoot * (1 + 3 * miss)
+        # The atoms' pattern shifts by one overshoot for each group at an end of its range.
+        width += min(error.folded * terms * mechanism.overshoot, mechanism.whole.period / 2)
+        # On a coarse lattice such groups err to one side only, which skews the total.
+        width += 1 + z * z / 8
+        if grid.on_lattice:
+            width = min(width, grid.tail_mean(grid.magnitudes(thinned=False)))
+        if not (error.whole or error.parts or error.extra_variance):
+            width = min(width, error.folded_limit * terms * (1 + 1e-9))
     return min(width, chebyshev)
 
 
-def _reference_quantile(
-    error: TotalError, mechanism: PureMechanism, miss: float, terms: int
-) -> float:
-    """The quantile of |error| if folded groups kept their tails and rounding were normal.
+class _Grid:
+    """The distribution of |error| at evenly spaced points: the lattice itself, where that fits."""
 
-    A folded group stands in as unfolded noise that is left out at random, just often enough to
-    have the folded variance.
-    """
-    noise_weight = (error.folded + error.whole + error.parts / FULL_WEIGHT) * terms
-    extra = error.extra_variance * terms
-    bits = 1 - math.log2(miss * _OFF_GRID)
-    radius = min(
-        mechanism.reach(noise_weight, bits) + math.sqrt(2 * extra * (bits + 1)),
-        error.stderr * math.sqrt(terms / (miss * _OFF_GRID)),
-    )
-    on_lattice = not extra and radius < _GRID / 2
-    step = 1.0 if on_lattice else 2.01 * radius / _GRID
-    blur = 0.0 if on_lattice else 2.5 * step  # enough that the grid resolves the result
+    def __init__(
+        self, error: TotalError, mechanism: PureMechanism, miss: float, terms: int
+    ) -> None:
+        self.miss = miss * (1 - _OFF_GRID)
+        self.folded = error.folded * terms
+        noise_weight = (error.folded + error.whole + error.parts / FULL_WEIGHT) * terms
+        extra = error.extra_variance * terms
+        bits = 1 - math.log2(miss * _OFF_GRID)
+        radius = min(
+            mechanism.reach(noise_weight, bits) + math.sqrt(2 * extra * (bits + 1)),
+            error.stderr * math.sqrt(terms / (miss * _OFF_GRID)),
+        )
+        self.on_lattice = not extra and radius < _POINTS / 2
+        self.step = 1.0 if self.on_lattice else 2.01 * radius / _POINTS
+        self.blur = 0.0 if self.on_lattice else 2.5 * self.step  # lets the grid resolve the result
 
-    frequencies = np.arange(1, _GRID // 2 + 1) * (2 * math.pi / (_GRID * step))
-    whole = _characteristic(mechanism.whole, frequencies)
-    transform = np.exp(-(extra + blur**2) / 2 * frequencies**2) * whole ** (error.whole * terms)
-    if error.folded_variance:
-        kept = error.folded_variance / (error.folded * mechanism.variance(FULL_WEIGHT))
-        transform *= (1 - kept + kept * whole) ** (error.folded * terms)
-    if error.parts:
-        laplace = _characteristic(Staircase(mechanism.rate), frequencies)
-        transform *= laplace ** (error.parts * terms / FULL_WEIGHT)
+        frequencies = np.linspace(0, math.pi / self.step, _POINTS // 2 + 1)[1:]
+        self.whole = _characteristic(mechanism.whole, frequencies)
+        self.unfolded = np.exp(-(extra + self.blur**2) / 2 * frequencies**2)
+        self.unfolded *= self.whole ** (error.whole * terms)
+        if error.parts:
+            laplace = _characteristic(Staircase(mechanism.rate), frequencies)
+            self.unfolded *= laplace ** (error.parts * terms / FULL_WEIGHT)
+        before = error.folded * mechanism.variance(FULL_WEIGHT)
+        self.kept = error.folded_variance / before if before else 1.0
 
-    mass = np.fft.irfft(np.append(1.0, transform))[: _GRID // 2]
-    covered = 2 * np.cumsum(mass) - mass[0]
-    enough = np.flatnonzero(covered >= 1 - miss * (1 - _OFF_GRID))
-    if not enough.size:
-        return radius
-    return float(enough[0]) if on_lattice else float(enough[0] + 0.5) * step + 2 * blur
+    def magnitudes(self, *, thinned: bool) -> Floats:
+        """The mass at each point, with unfolded noise standing in for each folded group's.
+
+        Thinned, that noise is left out at random, just often enough to have the folded variance.
+        """
+        group = 1 + self.kept * (self.whole - 1) if thinned else self.whole
+        mass = np.fft.irfft(np.append(1.0, self.unfolded * group**self.folded))[: _POINTS // 2]
+        mass[1:] *= 2
+        return mass
+
+    def quantile(self, mass: Floats) -> float:
+        index = int(np.count_nonzero(np.cumsum(mass) < 1 - self.miss))
+        return index * self.step + 2.2 * self.blur
+
+    def tail_mean(self, mass: Floats) -> float:
+        """The mean of the largest magnitudes, up to the miss probability.
+
+        A folded error is a conditional mean of the unfolded one. By Jensen's and Markov's
+        inequalities, this bounds its quantile whatever the data.
+        """
+        start = self.quantile(mass)
+        excess = np.maximum(np.arange(mass.size) * self.step - start, 0)
+        return start + float(excess @ mass) / self.miss
 
 
 def _characteristic(shape: Staircase, frequencies: Floats) -> Floats:
     """E cos(t X) for each t. A staircase is a geometric mixture of centred uniform blocks."""
     half = frequencies / 2
-    mean, core = mean_level(Fraction(shape.rate)), 2 * shape.first - 1
+    mean, core = mean_level(shape.rate), 2 * shape.first - 1
     # The sum over levels j of (1 - b) b^j sin((core + 2 j period) t / 2), with b = exp(-rate).
     turn = np.sin(shape.period * half)
     levels = np.sin(core * half) + 2 * mean * turn * np.cos((core - shape.period) * half)

@@ -121,16 +121,16 @@ class PureMechanism(Mechanism):
         return variance * weight / FULL_WEIGHT
 
     def reach(self, noise_weight: float, bits: float = 80) -> int:
-        # Chernoff's bound, at the best of a few slopes. Per unit of weight, Laplace noise has the
-        # generating function 1 / (1 - slope^2) at most. Staircase noise is no wider than its
-        # levels, which are geometric, plus one period: cosh(slope * rate) times that at most.
+        # Chernoff's bound, at the best of a few slopes. In units of the scale, Laplace noise has a
+        # generating function of at most 1 / (1 - slope^2) per unit of weight. The magnitude of
+        # staircase noise is at most one period more than an exponential variable.
         slopes = np.geomspace(1e-4, 0.9, 64)
         growth = -np.log1p(-(slopes**2))
         if self.whole.period > 1:
             tilt = slopes * float(self.whole.rate)
-            growth += np.logaddexp(tilt, -tilt) - math.log(2)
+            growth += np.logaddexp(tilt + np.log1p(slopes), np.log1p(-slopes) - tilt) - math.log(2)
         bounds = (noise_weight * growth + (bits + 1) * math.log(2)) / slopes
-        return math.ceil(self.scale * bounds.min())
+        return math.ceil(self.scale * float(bounds.min()))
 
     def fold(self, totals: ArrayLike, low: ArrayLike, high: ArrayLike) -> Floats:
         totals, low, high = np.asarray(totals), np.asarray(low), np.asarray(high)

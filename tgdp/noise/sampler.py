@@ -97,7 +97,7 @@ class Sampler:
             under[i] = lies_under(rng, self.shape, abs(value), stretch, Fraction(point[i]))
             # Sums are taken modulo at most 2^64, so wrapping a huge value changes no broadcast.
             values[at[i]] = (value + 2**63) % 2**64 - 2**63
-        return at[~under]
+        return np.compress(~under, at)
 
     def _propose_in_tails(self, rng: Randomness) -> tuple[int, Fraction]:
         """A value beyond the blocks, and `zoom` over its probability, which is its stretch.

@@ -66,7 +66,9 @@ class Staircase:
         return self.period * math.ceil(100 / self.rate)
 
     def height(self, magnitudes: Integers) -> Floats:
-        return np.exp((magnitudes + (self.period - self.first)) // self.period * -float(self.rate))
+        levels = (magnitudes + (self.period - self.first)) // self.period
+        heights: Floats = np.exp(levels * -float(self.rate))
+        return heights
 
     def exponent(self, magnitude: int, digits: int) -> Fraction:
         return (magnitude + self.period - self.first) // self.period * self.rate
