@@ -55,8 +55,8 @@ class Lattice:
         return differences(running if most is None else np.minimum(running, most))
 
     def _offsets(self, count: int, rng: Randomness) -> Integers:
-        words = rng.words(count, np.uint64)
-        return (words >> np.uint64(64 - self.fine_bits)).astype(np.int64)
+        words: Integers = rng.words(count, np.int64)
+        return words & ((1 << self.fine_bits) - 1)
 
 
 def differences(running: Integers) -> Integers:

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, fields
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
 from tgdp.errors import InputError
 from tgdp.queries.options import MAX_CELLS, READERS
 from tgdp.queries.statistics import statistic_named
-from tgdp.tables import parse_where
+from tgdp.tables import check_labels, parse_where
 
 FORMAT = 1
 MAX_JSON = 500_000
@@ -40,7 +40,7 @@ class Query:
     rounds: int = 1
 
     @classmethod
-    def of(cls, statistic: str, column: object = None, **options: object) -> Self:
+    def of(cls, statistic: str, column: object = None, **options: object) -> "Query":
         """The query that these options describe. An option that is None counts as not given."""
         if "columns" in options:
             raise InputError("columns is not an option; pass the names as column")
@@ -49,7 +49,7 @@ class Query:
         return cls._checked(statistic, {**options, "columns": column})
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
+    def from_json(cls, text: str | bytes) -> "Query":
         """Reads `to_json`'s output from a party that need not be honest."""
         if len(text) > MAX_JSON:
             raise InputError(f"a query may take at most {MAX_JSON:,} characters")
@@ -62,7 +62,7 @@ class Query:
         return cls._checked(options.pop("statistic", None), dict(options))
 
     @classmethod
-    def _checked(cls, statistic: Any, options: dict[str, object]) -> Self:
+    def _checked(cls, statistic: Any, options: dict[str, object]) -> "Query":
         kind = statistic_named(statistic)
         given: dict[str, Any] = {}
         for name, value in options.items():
@@ -92,6 +92,8 @@ class Query:
     def _check_combination(self) -> None:
         if self.where is not None:
             parse_where(self.where)
+        check_labels(self.groups or ())
+        check_labels(self.categories or ())
         if (self.by is None) != (self.groups is None):
             raise InputError("by and groups go together: give the column and its values to report")
         if self.rounds > 1 and self.delta is None:
@@ -109,7 +111,7 @@ class Query:
         filtered = sorted(parse_where(self.where).columns) if self.where else []
         return tuple(dict.fromkeys([*self.columns, *filtered, *([self.by] if self.by else [])]))
 
-    def with_epsilon(self, epsilon: object) -> Self:
+    def with_epsilon(self, epsilon: object) -> "Query":
         return self._checked(self.statistic, {**self._options(), "epsilon": epsilon})
 
     def describe(self) -> str:

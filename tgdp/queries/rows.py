@@ -58,14 +58,14 @@ class Rows:
 
     def tally(self, values: Integers | int, cell: Integers | int, cells: int) -> Integers:
         """Like `total`, with each group split into `cells` and each row added to its `cell`."""
-        counted = np.multiply(self.kept, values, dtype=np.int64)
+        counted: Integers = np.multiply(self.kept, values, dtype=np.int64)
         size = self._groups * cells
         if size == 1:
-            return counted.sum(keepdims=True)
+            return np.array([counted.sum()])
         lanes = np.arange(counted.size) & (_LANES - 1)
         totals = np.zeros((size, _LANES), np.int64)
         np.add.at(totals.ravel(), (self.group * cells + cell) * _LANES + lanes, counted)
-        return np.add.reduce(totals, axis=1)
+        return totals @ np.ones(_LANES, np.int64)
 
     def real_total(self, spans: Floats) -> Floats:
         """`total` for numbers within ±2^36, whatever their order: whole parts, then fractions."""

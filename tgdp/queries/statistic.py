@@ -142,8 +142,11 @@ class Statistic(ABC):
         return Reading(totals, np.full((1, 1), error.stderr * scale), error.half_width * scale)
 
     def truth(self, totals: Floats, tables: Iterable[Table], senders: int) -> Floats:
-        """The answer without noise, given the exact `totals` of `tables`."""
-        return self.read(totals[None].copy(), Uncertainty(), senders).estimate.ravel()
+        """The answer without noise, given the exact `totals` of `tables`; NaN if there is none."""
+        answer = self.read(totals[None].copy(), Uncertainty(), senders).estimate.ravel()
+        if not self.linear:
+            answer[totals.reshape(self.groups, -1).sum(axis=1) == 0] = np.nan
+        return answer
 
     def typical(self) -> Floats:
         """One group's totals for each unit of mass, in the data that `width_assumes` names."""
@@ -169,7 +172,7 @@ class Shares(Statistic):
         totals = self.spread(rows).ravel()
         if not self.per_node:
             return totals
-        return differences(np.cumsum(totals) // max(np.count_nonzero(rows.kept), 1))
+        return differences(np.cumsum(totals) // max(int(np.count_nonzero(rows.kept)), 1))
 
     def round(self, fine: Integers, rng: Randomness) -> Integers:
         # A row moves the running sums of later groups by a whole span, so their parts stay put.

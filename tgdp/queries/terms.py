@@ -71,10 +71,13 @@ class Terms:
         """What `predict_width` assumes about the data; empty if it assumes nothing."""
         if self.statistic.linear:
             return ""
-        who = "every node has a value" if self.query.unit == "node" else "tables are half full"
-        groups = ", groups are equal in size" if self.query.by else ""
-        matching = " and all rows match" if self.query.where else ""
-        return f"{self.statistic.width_assumes}, {who}{groups}{matching}"
+        matching = "matching " if self.query.where else ""
+        if self.query.unit == "node":
+            amount = f"every node has a {matching}row"
+        else:
+            amount = f"{matching}rows fill a tenth of each table's capacity (100 of 1,000)"
+        groups = ", divided equally among the groups" if self.query.by else ""
+        return f"{self.statistic.width_assumes}, and {amount}{groups}"
 
 
 @lru_cache(maxsize=64)

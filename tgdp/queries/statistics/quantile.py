@@ -74,7 +74,7 @@ class Quantile(Histogram):
             [
                 np.quantile(values[member], self.q, weights=weights[member], method="inverted_cdf")
                 if (member := groups == group).any()
-                else self.low
+                else np.nan
                 for group in range(self.groups)
             ]
         )

@@ -22,8 +22,8 @@ class Sum(Statistic):
     def bound(self) -> Bound:
         steps = self.lattice.steps
         # Having no rows counts as 0, so 0 is always in range.
-        low = math.floor(min(decimal(self.low), 0) / self.span * steps)
-        high = math.ceil(max(decimal(self.high), 0) / self.span * steps)
+        low = math.floor(decimal(min(self.low, 0)) / self.span * steps)
+        high = math.ceil(decimal(max(self.high, 0)) / self.span * steps)
         if not self.per_node:
             return Bound(steps, steps**2, low, high)
         if self.groups == 1:

@@ -76,7 +76,8 @@ class VectorSum(Statistic):
         """Finite, of shape (width, capacity), in clips. A cell without a number counts as 0."""
         far = self.clip * 2.0**GRID_BITS
         cells = np.array([rows.table.numbers(column) for column in self.query.columns])
-        return clamp(cells, -far, far) * np.isfinite(cells) / self.clip
+        vectors: Floats = clamp(cells, -far, far) * np.isfinite(cells) / self.clip
+        return vectors
 
     def measure(self, rows: Rows, parameters: Floats | None) -> Integers:
         vectors = self.vectors(rows, parameters)
