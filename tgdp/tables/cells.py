@@ -18,16 +18,13 @@ DecimalMark = Literal[".", ","]
 MISSING = ("", "?")
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
-# A float identifies these: no leading zero, no integer too long for it, no overflow.
-PLAIN_NUMBER = (
-    r"[+-]?+(?:(?:[1-9][0-9]{0,14}+|0)(?:\.[0-9]*+)?+|\.[0-9]++)(?:[eE][+-]?+[0-9]{1,2}+)?+"
-)
 NUMBER = r"[+-]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?+[0-9]++)?+"
 
 # NUL, and the surrogates that stand for undecodable bytes.
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
-_PLAIN_NUMBER = re.compile(PLAIN_NUMBER)
+# Digits that a float would not give back: a leading zero, or a very long integer.
+IDENTIFIER = re.compile(r"[+-]?(?:0[0-9]|[0-9]{16,}+$)")
 _NUMBER = re.compile(NUMBER)
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}([, '\u2019])[0-9]{3}(?:\1[0-9]{3})*(?:\.[0-9]*)?")
 _ACCOUNTING_NEGATIVE = re.compile(r"\(([0-9][0-9.,]*+)\)|([0-9][0-9.,]*+)-")
@@ -66,9 +63,9 @@ def read_cell(cell: str, decimal: DecimalMark = ".") -> tuple[float, str | None]
     if not _NUMBER.fullmatch(digits):
         return TRUTH_VALUES.get(text.lower(), math.nan), text
     number = float(digits) + 0.0  # -0 becomes 0
-    if _PLAIN_NUMBER.fullmatch(digits) and not negative:
-        return number, None
-    return number if math.isfinite(number) else math.nan, text
+    if not math.isfinite(number):
+        return math.nan, text
+    return number, text if negative or IDENTIFIER.match(digits) else None
 
 
 def is_date(text: str) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgdp.tables.cells import (
-    PLAIN_NUMBER,
+    IDENTIFIER,
     DecimalMark,
     is_date,
     read_cell,
@@ -21,10 +21,13 @@ from tgdp.tables.cells import (
 
 PLAIN, ABSENT, FIRST_TEXT = 0, 1, 2
 
-_NOT_PLAIN = re.compile(rf"\n(?! *+{PLAIN_NUMBER} *+\n)([^\n]*+)(?=\n)")
+# The usual plain numbers, for which `float` agrees with `read_cell`.
+_USUAL = r"[+-]?+(?:(?:[1-9][0-9]{0,14}+|0)(?:\.[0-9]*+)?+|\.[0-9]++)(?:[eE][+-]?+[0-9]{1,2}+)?+"
+_UNUSUAL = re.compile(rf"\n(?! *+{_USUAL} *+\n)([^\n]*+)(?=\n)")
 # Bit patterns from here up are NaNs, so no number's key is among them.
 _TEXT_KEYS = 0x7FF8 << 48
 _NO_KEY = 2**64 - 1
+_REMEMBERED_CELLS = 50_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,10 +78,14 @@ class Column:
         return found
 
     def values(self, rows: int) -> NDArray[Any]:
-        """The first `rows` cells: floats if none is text, else strings with None for missing."""
+        """The first `rows` cells: as floats if most are plain numbers and none is an id."""
+        mostly_numbers = np.sum(self.codes == PLAIN) >= np.sum(self.codes >= FIRST_TEXT)
+        has_ids = any(text.isdecimal() and IDENTIFIER.match(text) for text in self.texts)
+        return self.numbers[:rows].copy() if mostly_numbers and not has_ids else self.strings(rows)
+
+    def strings(self, rows: int) -> NDArray[Any]:
+        """The first `rows` cells as text, with None for missing."""
         numbers, codes = self.numbers[:rows], self.codes[:rows]
-        if not self.texts:
-            return numbers.copy()
         cells: NDArray[Any] = np.array([None, None, *self.texts], object)[codes]
         plain = codes == PLAIN
         cells[plain] = [repr(number).removesuffix(".0") for number in numbers[plain].tolist()]
@@ -99,38 +106,40 @@ class ColumnBuilder:
 
     def __init__(self, decimal: DecimalMark) -> None:
         self._decimal = decimal
-        self._batches: list[tuple[NDArray[np.float64], NDArray[np.uint32]]] = []
-        self._codes: dict[str | None, int] = {None: PLAIN, "": ABSENT}
+        self._numbers, self._codes = bytearray(), bytearray()
+        self._code_of_text: dict[str | None, int] = {None: PLAIN, "": ABSENT}
+        # Recent cells that `float` alone cannot read.
+        self._number_of_cell: dict[str, float] = {}
+        self._code_of_cell: dict[str, int] = {}
 
     def add(self, cells: Sequence[str]) -> None:
         """Append cells, none of which holds a line break."""
-        # One search over the distinct cells finds the few that `float` alone cannot read.
-        distinct = with_decimal_point("\n".join(set(cells)), self._decimal)
-        numbers: dict[str, float] = {}
-        codes: dict[str, int] = {}
-        for found in _NOT_PLAIN.findall(f"\n{distinct}\n"):
-            cell = with_decimal_point(found, self._decimal)
-            numbers[cell], text = read_cell(cell, self._decimal)
-            codes[cell] = self._codes.setdefault(text, len(self._codes))
+        numbers, codes = self._number_of_cell, self._code_of_cell
+        if len(codes) > _REMEMBERED_CELLS:
+            numbers.clear()
+            codes.clear()
+        if unseen := set(cells).difference(codes):
+            joined = with_decimal_point("\n".join(unseen), self._decimal)
+            for found in _UNUSUAL.findall(f"\n{joined}\n"):
+                cell = with_decimal_point(found, self._decimal)
+                numbers[cell], text = read_cell(cell, self._decimal)
+                codes[cell] = self._code_of_text.setdefault(text, len(self._code_of_text))
         digits = cells if self._decimal == "." else [cell.replace(",", ".") for cell in cells]
-        self._batches.append(
-            (
-                np.fromiter(map(float, map(numbers.get, cells, digits)), np.float64, len(cells)),
-                np.fromiter(map(codes.get, cells, repeat(PLAIN)), np.uint32, len(cells)),
-            )
-        )
+        values = map(numbers.get, cells, digits) if numbers else digits
+        self._numbers += np.fromiter(map(float, values), np.float64, len(cells)).tobytes()
+        found_codes = map(codes.get, cells, repeat(PLAIN)) if codes else repeat(PLAIN)
+        self._codes += np.fromiter(found_codes, np.uint32, len(cells)).tobytes()
 
     def finish(self, capacity: int) -> Column:
-        ordered = sorted(filter(None, self._codes))
+        ordered = sorted(filter(None, self._code_of_text))
         dates = list(filter(is_date, ordered))
         texts = [*dates, *filterfalse(is_date, ordered)]
-        ranks = np.arange(len(self._codes), dtype=np.min_scalar_type(capacity + FIRST_TEXT))
-        ranks[[self._codes[text] for text in texts]] = ranks[FIRST_TEXT:].copy()
+        ranks = np.arange(FIRST_TEXT + len(texts), dtype=np.min_scalar_type(capacity + FIRST_TEXT))
+        ranks[[self._code_of_text[text] for text in texts]] = ranks[FIRST_TEXT:].copy()
+
         numbers = np.full(capacity, np.nan)
         codes = np.full(capacity, ABSENT, ranks.dtype)
-        end = 0
-        for batch_numbers, batch_codes in self._batches:
-            start, end = end, end + len(batch_codes)
-            numbers[start:end] = batch_numbers + 0.0  # -0 becomes 0
-            codes[start:end] = ranks[batch_codes]
+        read = np.frombuffer(self._numbers)
+        np.add(read, 0.0, out=numbers[: len(read)])  # -0 becomes 0
+        codes[: len(read)] = ranks[np.frombuffer(self._codes, np.uint32)]
         return Column(numbers, codes, texts, len(dates))

@@ -16,12 +16,12 @@ from tgdp.tables.names import column_names, shown
 
 def text_columns(source: Any) -> dict[str, list[str]]:
     """The cells of a data frame or a mapping of columns. A single value fills its column."""
-    if hasattr(source, "reset_index"):
+    if hasattr(source, "reset_index") and hasattr(source, "columns"):
         named = [name for name in source.index.names if name is not None and name not in source]
         pairs = list((source.reset_index(named) if named else source).items())
     elif isinstance(source, Mapping):
         pairs = list(source.items())
-    elif hasattr(source, "__arrow_c_stream__"):
+    elif hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
         import pyarrow
 
         arrow = pyarrow.table(source)
@@ -47,6 +47,8 @@ def text_columns(source: Any) -> dict[str, list[str]]:
 def _cells(name: str, values: Any) -> list[str] | str:
     if type(values).__module__.startswith("pyarrow"):
         return arrow_cells(values)
+    if hasattr(values, "recordmask"):  # a masked array, whose hidden values become None
+        values = values.tolist()
     if hasattr(values, "__array__"):
         array = np.asarray(values)
         if array.ndim > 1:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tgdp.errors import InputError
 from tgdp.tables.cells import DecimalMark, trimmed
-from tgdp.tables.delimited import Dialect
+from tgdp.tables.delimited import MAX_LINE, Dialect
 from tgdp.tables.frames import text_cell, text_columns
 from tgdp.tables.names import column_key, listed, shown
 from tgdp.tables.registration import Registration, open_strictly
@@ -49,7 +49,12 @@ class Split:
             writer.writerow(self.columns)
             for row in zip(*self._cells_of(user), strict=True):
                 # An empty line would not be read as a row.
-                writer.writerow(row if any(row) else ["?"] * len(row))
+                length = writer.writerow(row if any(map(str.strip, row)) else ["?"] * len(row))
+                if length > MAX_LINE:
+                    raise InputError(
+                        f"A row of {shown(user)} is longer than {MAX_LINE:,} characters. "
+                        "Remove or shorten its largest cells."
+                    )
         return Registration(
             path=str(target),
             dialect=Dialect(decimal=self._decimal),
@@ -98,12 +103,9 @@ def split_table(
 
     rows: dict[str, list[int]] = {user: [] for user in users}
     known = len(rows)
-    spellings = {trimmed(user): user for user in users}
+    by_spelling = {_spelling(user, "."): user for user in users}
     for name, indices in owned.items():
-        # A program that holds ids as floats writes 1 as 1.0.
-        whole = name.removesuffix(f"{mark}0")
-        spelling = whole if name not in spellings and whole.isdigit() else name
-        user = name if name in rows else spellings.get(spelling, name)
+        user = name if name in rows else by_spelling.get(_spelling(name, mark), name)
         rows[user] = sorted(rows.get(user, []) + indices)
     strangers = len(rows) - known
     if strangers == len(owned):
@@ -113,6 +115,12 @@ def split_table(
             "with --id-column."
         )
     return Split(cells, mark, rows, strangers)
+
+
+def _spelling(name: str, decimal: DecimalMark) -> str:
+    """A program that holds ids as floats writes 1 as 1.0. No other spelling is the same id."""
+    whole = name.removesuffix(f"{decimal}0")
+    return whole if whole.removeprefix("-").isdecimal() else trimmed(name)
 
 
 def _is_table(value: object) -> bool:

@@ -21,7 +21,7 @@ class Table:
     """Named columns, each padded to the table's capacity. Immutable, so threads can share it.
 
     `present`, `numbers` and `positions` take a time set by capacity, and no cell can make them
-    fail. `len`, indexing and `to_pandas` show the real rows, and are for the owner's own code.
+    fail. `len`, indexing, `texts` and `to_pandas` show the real rows, for the owner's own code.
     """
 
     __slots__ = ("_by_key", "_names", "_present", "_rows")
@@ -77,8 +77,12 @@ class Table:
         return self._rows
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        """A copy of the real rows: floats if no cell is text, else strings and None."""
+        """A copy of the real rows: floats if most are numbers, else as `texts` gives them."""
         return self.column(column).values(self._rows)
+
+    def texts(self, column: str) -> NDArray[Any]:
+        """The real rows as strings, with None for missing and numbers in their shortest form."""
+        return self.column(column).strings(self._rows)
 
     def __contains__(self, column: str) -> bool:
         return self.has(column)
