@@ -3,9 +3,9 @@
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from typing import Any
 
 import numpy as np
@@ -120,6 +120,12 @@ class GraphBuilder:
     def add_edge(self, first: str, second: str, trust: bool = True, one_way: bool = False) -> None:
         self.ends[trust, one_way].extend((self.number[first], self.number[second]))
 
+    def declare_user(self, name: str, line: int | None = None) -> None:
+        """Add a user of a format that lists each user once."""
+        if name in self.number:
+            raise Malformed(f"two nodes are both named {name!r:.60}. Rename one.", line)
+        self.add_user(name)
+
     def build(self) -> TrustGraph:
         """The graph. Where a pair is listed as both trust and distrust, distrust wins."""
         users = len(self.number)
@@ -147,3 +153,17 @@ class GraphBuilder:
 def check_size(users: int, line: int | None = None) -> None:
     if users > MAX_USERS:
         raise Malformed(f"{users:,} users are more than the limit of {MAX_USERS:,}.", line)
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Every line with its number, split a block at a time to keep memory small."""
+
+    def blocks() -> Iterator[list[str]]:
+        start = 0
+        while start < len(text):
+            end = text.find("\n", start + (1 << 16))
+            end = len(text) if end < 0 else end
+            yield text[start:end].split("\n")
+            start = end + 1
+
+    return enumerate(chain.from_iterable(blocks()), 1)

@@ -38,9 +38,7 @@ def _from_networkx(graph: "networkx.Graph[Any]") -> TrustGraph:
     builder = GraphBuilder(graph.is_directed())
     names = {node: str(node) for node in graph}
     for name in names.values():
-        if name in builder.number:
-            raise InputError(f"Two nodes of the graph are both named {name!r}. Rename one.")
-        builder.add_user(name)
+        builder.declare_user(name)
     for first, second, attributes in graph.edges(data=True):
         builder.add_edge(names[first], names[second], attributes_trust(attributes))
     return builder.build()

@@ -1,0 +1,170 @@
+"""Edge lists: two names on a line and perhaps a weight, as programs and spreadsheets save them.
+
+The first lines settle the separator and the header. A line that could be read in two ways is
+refused, since a wrong guess could send someone's data to a stranger.
+"""
+
+import ast
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from tgdp.graph.header import NUMBER, Layout, Row, find_layout
+from tgdp.graph.model import (
+    GraphBuilder,
+    Malformed,
+    attributes_trust,
+    is_trust,
+    numbered_lines,
+)
+
+MAX_LINE = 65_536
+_SAMPLE = 200  # lines
+_SEPARATORS = "\t;,|"
+
+_QUOTED = re.compile(r'"[^"]*"')
+_SPACED_CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
+
+
+def read_edge_list(text: str, builder: GraphBuilder) -> None:
+    separator = _separator([content for _, content in islice(_lines(text), _SAMPLE)])
+    layout = find_layout(list(islice(_rows(text, separator), _SAMPLE)))
+    header, in_order = layout.header, (layout.source, layout.target) == (0, 1)
+    number, append = builder.number, builder.ends[True, False].append
+    for line, cells in _rows(text, separator, after=layout.header_line):
+        if cells == header:  # files that were joined repeat it
+            continue
+        if len(cells) == 2 and in_order and cells[0] and cells[1]:  # most lines of a large file
+            append(number[cells[0]])
+            append(number[cells[1]])
+        elif len(cells) == 1 and separator:
+            _check_lone_name(builder, cells[0], separator, line)
+            builder.add_user(cells[0])
+        else:
+            _add_row(builder, layout, separator, line, cells)
+
+
+def _check_lone_name(builder: GraphBuilder, name: str, separator: str, line: int) -> None:
+    """Refuse what may be a title, or an edge with another separator than the file's."""
+    words = name.split()
+    is_first, known = not builder.number, any(word in builder.number for word in words)
+    spaced = len(words) > 1 and (separator == "\t" or is_first or known)
+    if spaced or any(mark in name for mark in _SEPARATORS):
+        raise Malformed(
+            f"{name!r:.60} is unclear. Quote it if it is one name, separate an edge's names with "
+            f"{separator!r} as the other lines do, and start a title with #.",
+            line,
+        )
+
+
+def _add_row(
+    builder: GraphBuilder, layout: Layout, separator: str | None, line: int, cells: list[str]
+) -> None:
+    def cell(place: int | None) -> str:
+        return cells[place] if place is not None and place < len(cells) else ""
+
+    if layout.header and any(cells[len(layout.header) :]):
+        raise Malformed(
+            "it has more cells than the header. Quote a name that holds the separator.", line
+        )
+    source, target = cell(layout.source), cell(layout.target)
+    weights = [weight for weight in map(cell, layout.weights) if weight]
+    if not source or (weights and not target):
+        raise Malformed("a name is missing. An edge has two, and a lone user has one.", line)
+    if not target:
+        builder.add_user(source)
+        return
+    if layout.note is not None and NUMBER.fullmatch(cell(layout.note)):
+        raise Malformed("a number stands in a column of text. Name the column 'weight'.", line)
+    trust = all([_is_trust(weight, separator, line) for weight in weights])  # noqa: C419
+    builder.add_edge(source, target, trust, cell(layout.direction).lower() == "directed")
+
+
+def _is_trust(weight: str, separator: str | None, line: int) -> bool:
+    if weight[0] == "{":  # networkx writes an edge's attributes as a Python dict
+        try:
+            attributes = dict(ast.literal_eval(weight))
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            raise Malformed(f"the attributes {weight!r:.60} cannot be read.", line) from None
+        return attributes_trust(attributes, line)
+    if NUMBER.fullmatch(weight):
+        # Only the sign and whether it is zero matter, so either mark may be the decimal one.
+        return is_trust(weight.replace("\u2212", "-").replace(",", "").replace(".", ""), line)
+    try:
+        return is_trust(weight, line)
+    except Malformed:
+        raise Malformed(
+            f"the weight {weight!r:.60} is not a number. Quote a name that holds "
+            f"{repr(separator) if separator else 'a space'}, start a title or note with #, "
+            "and give a header such as source,target,note to a file with other columns.",
+            line,
+        ) from None
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, a comment or a spreadsheet's hint such as `sep=;`."""
+    for line, content in numbered_lines(text):
+        first = content.lstrip()[:1]
+        if first not in "#%" and not (line == 1 and re.match(r'"?sep=', content)):
+            if len(content) > MAX_LINE:
+                raise Malformed(f"it is longer than {MAX_LINE:,} characters.", line)
+            yield line, content
+
+
+def _separator(sample: list[str]) -> str | None:
+    """The mark that splits most lines, or None for runs of white space."""
+    bare = [re.split(r"\s[#{]", _QUOTED.sub("q", content))[0].strip(" ") for content in sample]
+    lines_with = {mark: sum(mark in content for content in bare) for mark in _SEPARATORS}
+    mark = max(_SEPARATORS, key=lines_with.__getitem__)
+    marked = [content for content in bare if mark in content]
+    spaced = sum(" " in content for content in bare if mark not in content)
+    # `a b<tab>1` and `a b 0,5` are split by white space: the mark only falls in or by the weight.
+    weighted = r"[^\s,;]+ +[^\s,;]+\s+[-\d.,\s]+"
+    if len(marked) < spaced or all(re.fullmatch(weighted, content) for content in marked):
+        return None
+    return mark
+
+
+def _rows(text: str, separator: str | None, after: int = 0) -> Iterator[Row]:
+    """The cells of each line that has any."""
+    for line, content in _lines(text):
+        if line <= after:
+            continue
+        if '"' in content or "#" in content or "{" in content:
+            cells = _split_with_care(content, separator, line)
+        elif separator is None:
+            cells = content.split()
+        else:
+            cells = [cell.strip() for cell in content.split(separator)]
+        if any(cells):
+            yield line, cells
+
+
+def _split_with_care(content: str, separator: str | None, line: int) -> list[str]:
+    if separator is None:
+        cells: list[str] = []
+        for match in _SPACED_CELL.finditer(content):
+            quoted, word = match.groups()
+            if word is None:
+                cells.append(quoted.replace('""', '"').strip())
+            elif word == "#" or (word[0] == "#" and len(cells) >= 2):
+                break
+            elif word[0] == "{" and len(cells) == 2:
+                return [*cells, content[match.start() :].strip()]
+            elif word[0] == '"':
+                raise Malformed("a quotation mark is not closed.", line)
+            else:
+                cells.append(word)
+        return cells
+    if re.search(r"\s#\s", _QUOTED.sub("q", content)):
+        raise Malformed(
+            "' # ' could start a comment or be in a name. Quote the name, or give the comment "
+            "a line of its own.",
+            line,
+        )
+    if content.count('"') % 2 and re.search(f'(^|{re.escape(separator)}) *"', content):
+        raise Malformed("a quotation mark is not closed. A name cannot span lines.", line)
+    row = next(csv.reader([content], delimiter=separator, skipinitialspace=True))
+    cells = [cell.strip() for cell in row]
+    return [*cells, ""] if len(cells) == 1 and '"' in content else cells  # quoted, so one name
