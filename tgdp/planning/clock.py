@@ -21,3 +21,7 @@ class Clock:
     def part(self, fraction: float = 1.0, *, at_most: float = float("inf")) -> "Clock":
         """A clock for one step, with a part of the time that is left."""
         return Clock.start(min(self.left * fraction, at_most), self.report)
+
+    def before_end(self, seconds: float) -> "Clock":
+        """A clock that leaves `seconds` for later steps, or half the time if that is less."""
+        return Clock.start(max(self.left - seconds, self.left / 2), self.report)

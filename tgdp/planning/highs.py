@@ -16,15 +16,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SMALL_ENTRIES = 30_000
-_SHORT_SECONDS = 1.0
+SHORT_SECONDS = 1.0
 
 
 class Model(NamedTuple):
-    """Minimise `cost @ x` where `matrix @ x >= need` and `0 <= x <= 1`. All three are integers."""
+    """Minimise `cost @ x` where `matrix @ x >= need` and `floor <= x <= 1`."""
 
     cost: NDArray[Any]
     matrix: Any
     need: NDArray[Any]
+    floor: NDArray[Any] | float = 0.0
 
 
 class Answer(NamedTuple):
@@ -53,8 +54,8 @@ def solve(
         return Answer()
     deadline = time.time() + seconds  # the wall clock, which the child shares
     rows = (model.matrix.indptr, model.matrix.indices, model.matrix.data)
-    job = (model.cost, rows, model.need, integer, start, options)
-    if model.matrix.nnz <= _SMALL_ENTRIES and seconds <= _SHORT_SECONDS:
+    job = (model.cost, rows, model.need, model.floor, integer, start, options)
+    if model.matrix.nnz <= _SMALL_ENTRIES and seconds <= SHORT_SECONDS:
         return Answer(*_run(deadline, *job))
     try:
         child = subprocess.run(
@@ -62,10 +63,14 @@ def solve(
             input=pickle.dumps((deadline - min(0.3, seconds / 5), *job)),
             capture_output=True,
             timeout=seconds,
-            check=True,
+            check=False,
         )
     except subprocess.TimeoutExpired:
         return Answer()
+    if child.returncode < 0:  # killed, as when memory runs out: the other methods still stand
+        return Answer()
+    if child.returncode:
+        raise RuntimeError(f"HiGHS failed: {child.stderr.decode(errors='replace')}")
     return Answer(*pickle.loads(child.stdout))
 
 
@@ -74,20 +79,21 @@ def _run(
     cost: NDArray[Any],
     rows: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
     need: NDArray[Any],
+    floor: NDArray[Any] | float,
     integer: bool,
     start: NDArray[Any] | None,
     options: dict[str, object],
 ) -> tuple[Any, ...]:
     highs = highspy.Highs()
-    settings = {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0, **options}
+    settings = {"output_flag": False, "mip_rel_gap": 0.0, **options}
     for name, value in settings.items():
         if highs.setOptionValue(name, value) != highspy.HighsStatus.kOk:
             raise ValueError(f"HiGHS has no option {name} = {value}")
     columns = len(cost)
     highs.passModel(
         columns, len(need), len(rows[1]), highspy.MatrixFormat.kRowwise, highspy.ObjSense.kMinimize,
-        0.0, cost, np.zeros(columns), np.ones(columns), need, np.full(len(need), np.inf), *rows,
-        np.full(columns, integer, np.int32),
+        0.0, cost, np.full(columns, floor), np.ones(columns), need, np.full(len(need), np.inf),
+        *rows, np.full(columns, integer, np.int32),
     )  # fmt: skip
     if start is not None:
         highs.setSolution(columns, np.arange(columns, dtype=np.int32), start.astype(float))

@@ -21,6 +21,7 @@ class Solution:
     weights: Array
     lower_bound: float
     optimal: bool
+    dominator_of: Array | None = None  # each node's dominator, where the solver has chosen them
 
 
 class Problem:
@@ -40,6 +41,19 @@ class Problem:
     @property
     def robust(self) -> bool:
         return bool(self.tolerance.any())
+
+    @property
+    def is_tiny(self) -> bool:
+        """Whether a direct solve, whatever the clock says, costs less than reductions would."""
+        return self.graph.nodes <= 10
+
+    def equals(self, other: "Problem") -> bool:
+        return self.graph.names == other.graph.names and self._arrays == other._arrays
+
+    @cached_property
+    def _arrays(self) -> list[bytes]:
+        arrays = self.graph.indptr, self.graph.indices, self.tolerance, self.can_receive
+        return [array.tobytes() for array in arrays]
 
     @cached_property
     def cover(self) -> Matrix:

@@ -1,8 +1,9 @@
 """A verified plan, and what it means in words."""
 
+import textwrap
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Plan:
 
     def __init__(self, problem: Problem, protocol: str, solution: Solution) -> None:
         self._problem, self._weights = problem, solution.weights
-        self._routes = choose_routes(problem.cover, solution.weights, problem.tolerance)
+        self._routes = choose_routes(problem.cover, solution, problem.tolerance)
         verify(problem.cover, solution.weights, problem.tolerance, self._routes)
         self.nodes = problem.graph.nodes
         self.edges = problem.graph.edges
@@ -41,6 +42,7 @@ class Plan:
         self.lower_bound = float(solution.lower_bound)
         self.optimal = bool(solution.optimal)
         self.seconds = 0.0
+        self._packing: int | None = None
 
     @cached_property
     def whole_weights(self) -> dict[str, int]:
@@ -59,10 +61,17 @@ class Plan:
         receivers = name_lists(names, self._routes.indptr, self._routes.indices)
         return dict(zip(names, receivers, strict=True))
 
-    @cached_property
+    @property
     def packing(self) -> int:
         """The most nodes found of which no two have a possible receiver in common."""
-        return len(find_packing(self._problem, Clock.start(1.0)))
+        return self.pack(Clock.start(1.0)) if self._packing is None else self._packing
+
+    def pack(self, clock: Clock) -> int:
+        """Search for the packing now. Each of its nodes needs weight 1, so it is a bound too."""
+        self._packing = len(find_packing(self._problem, clock))
+        self.lower_bound = max(self.lower_bound, float(self._packing))
+        self.optimal |= self.noise_weight == self._packing
+        return self._packing
 
     def groups(self) -> list[Group]:
         """The connected components of the routes."""
@@ -80,10 +89,55 @@ class Plan:
         ]
 
     def to_json(self) -> dict[str, Any]:
+        _ = self.packing  # which may raise the bound
         keys = (
             "nodes edges protocol noise_weight lower_bound packing optimal weights routes seconds"
         )
         return {key: getattr(self, key) for key in keys.split()}
 
     def explain(self) -> str:
-        return f"Noise weight {self.noise_weight:g}, at least {self.lower_bound:g}."
+        """How good the plan is, in words."""
+        if not self.nodes:
+            return "The graph has no users, so there is nothing to plan."
+        packing, weight = self.packing, self.noise_weight
+        sizes = np.bincount(component_labels(self._routes))
+        if self.optimal:
+            quality = f"This is optimal: no {self.protocol} plan has less."
+        else:
+            quality = (
+                f"No {self.protocol} plan has less than {_number(self.lower_bound)}, so this is at "
+                f"most {weight / self.lower_bound - 1:.2%} above the best. "
+                "More time may narrow the gap."
+            )
+        trust = "one-way" if self._problem.graph.directed else "mutual"
+        facts = {
+            "Graph": f"{_count(self.nodes, 'user')}, {_count(self.edges, trust + ' edge')}.",
+            "Plan": f"{self.protocol}, with {_count(np.count_nonzero(self._weights), 'aggregator')}"
+            f" in {_count(len(sizes), 'group')}. The largest has {_count(sizes.max(), 'member')}.",
+            "Noise weight": f"{_number(weight)}. {quality}",
+            "Packing": f"{packing:,}. That many users have no receiver in common, so any protocol "
+            "on this graph has a worst-case variance of that order. "
+            f"This plan's weight is {_number(weight / packing, 2)} times the packing.",
+            "Local DP": f"{self.nodes:,}, where no one trusts anyone: "
+            f"{_number(self.nodes / weight, 2)} times this plan's noise variance.",
+            "Central DP": "1, where all trust one curator: "
+            f"this plan has {_number(weight, 2)} times its noise variance.",
+        }
+        return "\n".join(
+            textwrap.fill(f"{label:14}{fact}", 100, subsequent_indent=" " * 14)
+            for label, fact in facts.items()
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"Plan(protocol={self.protocol!r}, nodes={self.nodes}, "
+            f"noise_weight={self.noise_weight:g}, optimal={self.optimal})"
+        )
+
+
+def _number(value: float, places: int = 4) -> str:
+    return f"{value:,.{places}f}".rstrip("0").rstrip(".")
+
+
+def _count(number: SupportsInt, noun: str) -> str:
+    return f"{int(number):,} {noun}{'' if int(number) == 1 else 's'}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tgdp.planning.folding import assign_members
+from tgdp.planning.problem import Solution
 from tgdp.planning.sparse import Array, Matrix, entry_rows, ones_matrix, pointers
 from tgdp.weights import FULL_WEIGHT
 
@@ -37,8 +38,11 @@ def shortfall(matrix: Matrix, weights: Array, tolerance: Array) -> Array:
     return lacking
 
 
-def choose_routes(cover: Matrix, weights: Array, tolerance: Array) -> Matrix:
+def choose_routes(cover: Matrix, solution: Solution, tolerance: Array) -> Matrix:
     """Each node's receivers: as few as give it full weight, and itself if it aggregates."""
+    weights = solution.weights
+    if solution.dominator_of is not None:
+        return ones_matrix(np.arange(len(weights) + 1), solution.dominator_of, len(weights))
     everyone = np.arange(len(weights), dtype=np.int32)
     # A node that tolerates no one and trusts a dominator needs no other receiver.
     dominator = assign_members(cover, weights == FULL_WEIGHT)
@@ -61,12 +65,13 @@ def verify(cover: Matrix, weights: Array, tolerance: Array, routes: Matrix) -> N
     size = np.int64(len(weights))
     allowed = entry_rows(cover) * size + cover.indices
     used = entry_rows(routes) * size + routes.indices
+    own = np.bincount(routes.indices[used % (size + 1) == 0], minlength=size)
     checks = {
         "a weight is out of range": (weights >= 0) & (weights <= FULL_WEIGHT),
         "a receiver is repeated": np.diff(used) > 0,
         "a receiver is not trusted": allowed[np.searchsorted(allowed, used)] == used,
         "a receiver has no weight": weights[routes.indices] > 0,
-        "an aggregator is outside its group": (routes.diagonal() > 0) == (weights > 0),
+        "an aggregator is outside its group": (own > 0) == (weights > 0),
         "a node's weights fall short": shortfall(routes, weights, tolerance) <= 0,
     }
     for fault, holds in checks.items():
