@@ -47,5 +47,5 @@ def approximate(model: Model, clock: Clock, rounds: int) -> tuple[Array, Array]:
             steps += 1
         if not steps:
             break
-        x, duals = x_total / steps, dual_total / steps
+        x, duals = x_total / np.float32(steps), dual_total / np.float32(steps)
     return x.astype(float), duals.astype(float)

@@ -112,7 +112,8 @@ def _model(cover: Matrix, tolerance: Array, floor: Array) -> tuple[highs.Model, 
 
 def _whole(weights: Array) -> Array:
     """Rounded up to multiples of 2^-16, except where the excess is only the solver's error."""
-    return np.ceil(weights * FULL_WEIGHT - 0.05).astype(np.int64).clip(0, FULL_WEIGHT)
+    whole: Array = np.ceil(weights * FULL_WEIGHT - 0.05).astype(np.int64)
+    return whole.clip(0, FULL_WEIGHT)
 
 
 def _make_up_shortfall(cover: Matrix, weights: Array, tolerance: Array) -> Array:

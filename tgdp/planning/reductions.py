@@ -46,7 +46,8 @@ class Kernel:
 
 def reduce_cover(matrix: Matrix, clock: Clock) -> Kernel:
     """Stopping early, for lack of time or of progress, leaves a larger kernel that is as valid."""
-    rows, columns = np.arange(matrix.shape[0]), np.arange(matrix.shape[1])
+    rows = np.arange(matrix.shape[0])
+    matrix, columns = drop_empty_columns(matrix)
     taken, witnesses = [columns[:0]], [rows[:0]]
     while matrix.nnz and clock.left:
         before = matrix.nnz
