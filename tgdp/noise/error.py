@@ -125,7 +125,8 @@ def _half_width(error: TotalError, miss: float, terms: int) -> float:
         # Folding gathers mass into atoms, which can lie just beyond the thinned noise's quantile.
         width += mechanism.overshoot * (1 + 3 * miss)
         # The atoms' pattern shifts by one overshoot for each group at an end of its range.
-        width += min(error.folded * terms * mechanism.overshoot, mechanism.whole.period / 2)
+        shift = min(grid.folded * mechanism.overshoot, mechanism.whole.period / 2)
+        width += shift * _lumpiness(mechanism.whole) ** (grid.folded / 8)
         # On a coarse lattice such groups err to one side only, which skews the total.
         width += 1 + z * z / 8
         if grid.on_lattice:
@@ -187,6 +188,13 @@ class _Grid:
         start = self.quantile(mass)
         excess = np.maximum(np.arange(mass.size) * self.step - start, 0)
         return start + float(excess @ mass) / self.miss
+
+
+def _lumpiness(shape: Staircase) -> float:
+    """How closely a draw keeps to multiples of the period, from 0 to 1."""
+    if shape.period == 1:
+        return 1.0
+    return min(1.0, abs(float(_characteristic(shape, np.array([2 * math.pi / shape.period]))[0])))
 
 
 def _characteristic(shape: Staircase, frequencies: Floats) -> Floats:

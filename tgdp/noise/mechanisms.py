@@ -134,11 +134,14 @@ class PureMechanism(Mechanism):
 
     def fold(self, totals: ArrayLike, low: ArrayLike, high: ArrayLike) -> Floats:
         totals, low, high = np.asarray(totals), np.asarray(low), np.asarray(high)
-        inside = np.clip(totals, low, high)
+        unknown = low < high  # a range of one point leaves nothing to estimate
+        kept = np.clip(totals, low, high)
         if self.whole.period > 1:
-            inside = inside + np.fmod(totals - inside, self.whole.period)
-        side = (totals >= high).view(np.int8) - (totals <= low).view(np.int8)
-        return np.where(low == high, low, inside + side * self.overshoot)
+            kept += np.fmod(totals - kept, np.where(unknown, self.whole.period, 1))
+        side = np.subtract(totals >= high, totals <= low, dtype=np.float64)
+        side *= unknown * self.overshoot
+        estimates: Floats = kept + side
+        return estimates
 
     def folded_variance(self, to_low: ArrayLike, to_high: ArrayLike) -> Floats:
         # Folding removes the variance of the number of whole periods, whenever it applies.
