@@ -7,19 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tgdp.errors import InputError, Refused, RoundFailed, TgdpError
-    from tgdp.planning import Plan, plan
+    from tgdp.client import Client as Client
+    from tgdp.client import connect as connect
+    from tgdp.errors import InputError as InputError
+    from tgdp.errors import NoAnswer as NoAnswer
+    from tgdp.errors import Refused as Refused
+    from tgdp.errors import RoundFailed as RoundFailed
+    from tgdp.errors import TgdpError as TgdpError
+    from tgdp.planning import Plan as Plan
+    from tgdp.planning import plan as plan
+    from tgdp.profile import login as login
+    from tgdp.queries import Query as Query
+    from tgdp.results import Prediction as Prediction
+    from tgdp.results import Result as Result
 
-__all__ = ["InputError", "Plan", "Refused", "RoundFailed", "TgdpError", "plan"]
-
-_HOMES = {
-    "InputError": "errors",
-    "Plan": "planning",
-    "Refused": "errors",
-    "RoundFailed": "errors",
-    "TgdpError": "errors",
-    "plan": "planning",
+_NAMES = {
+    "client": ("Client", "connect"),
+    "errors": ("InputError", "NoAnswer", "Refused", "RoundFailed", "TgdpError"),
+    "planning": ("Plan", "plan"),
+    "profile": ("login",),
+    "queries": ("Query",),
+    "results": ("Prediction", "Result"),
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 
 def __getattr__(name: str) -> object:
@@ -29,4 +39,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_HOMES)

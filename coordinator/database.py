@@ -1,0 +1,121 @@
+"""The connection to SQLite or PostgreSQL, its migrations, and the right to be the active one."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from coordinator import schema
+from tgdp.errors import InputError, TgdpError
+
+# An active coordinator stops serving when it has not heard from its database for this long.
+LEASE_SECONDS = 6.0
+# PostgreSQL ends the session of a frozen or cut-off one after this long, which frees its lock.
+_IDLE_MILLISECONDS = 8000
+_ACTIVE_LOCK = int.from_bytes(b"tgdp")
+
+
+class StoreError(TgdpError):
+    """The database could not be read or written."""
+
+
+class Database:
+    """One connection, which is never opened again once it is lost.
+
+    On PostgreSQL it holds the active coordinator's lock. So one that has lost the lock cannot
+    write, whatever it believes, and a round needs a write before any node is charged.
+    """
+
+    def __init__(self, url: str | sa.URL) -> None:
+        self._turn = threading.Lock()
+        self._lost = False
+        self._engine = _make_engine(url)
+        self.is_shared = self._engine.dialect.name == "postgresql"
+        with self._explained():
+            self._connection = self._engine.connect()
+
+    def close(self) -> None:
+        self._lost = True
+        # A call that is stuck on a dead link ends by its TCP timeout, and closes nothing else.
+        if self._turn.acquire(timeout=1):
+            self._connection.close()
+            self._turn.release()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        with self._turn:
+            if self._lost:
+                raise StoreError("the connection to the database was lost")
+            with self._explained(), self._connection.begin():
+                yield self._connection
+
+    def upgrade(self) -> None:
+        """Brings the tables to this release's format, in one transaction."""
+        if self._revision() == schema.REVISION:
+            return
+        from alembic import command, config, util
+
+        settings = config.Config()
+        location = str(Path(__file__).parent / "migrations")
+        settings.set_main_option("script_location", location.replace("%", "%%"))
+        with self.transaction() as connection:
+            if not self.is_shared:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")  # sqlite3 would autocommit each table
+            settings.attributes["connection"] = connection
+            try:
+                command.upgrade(settings, "head")
+            except util.CommandError:
+                raise StoreError("the store is from a later tgdp: upgrade this one") from None
+
+    def try_lock(self) -> bool:
+        """Whether this coordinator is now the only one that can write rounds."""
+        if not self.is_shared:
+            return True  # the lock on its directory does that
+        with self.transaction() as connection:
+            for setting in ("idle_session_timeout", "idle_in_transaction_session_timeout"):
+                connection.exec_driver_sql(f"SET {setting} = {_IDLE_MILLISECONDS}")
+            return bool(connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_ACTIVE_LOCK))))
+
+    def _revision(self) -> str | None:
+        with self.transaction() as connection:
+            if not sa.inspect(connection).has_table("alembic_version"):
+                return None
+            revision: str | None = connection.scalar(sa.text("SELECT * FROM alembic_version"))
+            return revision
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            self._lost |= error.connection_invalidated
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise StoreError(f"the coordinator's database failed: {cause}") from None
+
+
+def _make_engine(url: str | sa.URL) -> sa.Engine:
+    try:
+        parsed = sa.make_url(url)
+        backend = parsed.get_backend_name()
+    except (sa.exc.ArgumentError, ValueError):
+        backend = ""
+    if backend == "sqlite":
+        options: dict[str, Any] = {"check_same_thread": False, "timeout": 10}
+        engine = sa.create_engine(parsed, poolclass=sa.NullPool, connect_args=options)
+        sa.event.listen(engine, "connect", _make_durable)
+        return engine
+    if backend not in ("postgresql", "postgres"):
+        raise InputError("write the database as postgresql://USER@HOST/NAME, or leave it out")
+    options = {"connect_timeout": 5, "tcp_user_timeout": _IDLE_MILLISECONDS}
+    try:
+        parsed = parsed.set(drivername="postgresql+psycopg")
+        return sa.create_engine(parsed, poolclass=sa.NullPool, connect_args=options)
+    except ImportError:
+        raise InputError("PostgreSQL needs tgdp's extra: pip install '.[postgres]'") from None
+
+
+def _make_durable(connection: Any, _: object) -> None:
+    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
