@@ -36,6 +36,9 @@ def command(query: "Query", graph: Path, data: Path, as_json: bool, **options: A
         simulation = simulate(query, graph, data, progress=report, **options)
     if simulation.strangers:
         note(f"Ids in the table but not the graph, which trust no one: {simulation.strangers:,}")
+    for column, rows in simulation.missing.items():
+        if rows:
+            note(f"Rows without a number in column {column}: {rows:,}")
     if as_json:
         print_json(simulation.to_json())
     else:

@@ -37,6 +37,7 @@ class Simulation:
     terms: Terms
     plan: Plan
     strangers: int  # ids in the table that the graph lacks
+    missing: dict[str, int]  # for each column read as numbers, the rows without one
     trials: int
     truth: Floats
     mse: Floats
@@ -71,6 +72,7 @@ class Simulation:
             "noise_weight": self.plan.noise_weight,
             "participants": self.plan.nodes,
             "strangers": self.strangers,
+            "missing": self.missing,
         }
 
 
@@ -92,17 +94,26 @@ def simulate(
         raise InputError("simulate reads columns and runs no function: give the query columns")
     trust = read_graph(graph, directed=directed)
     split = split_table(data, trust.names, id_column)
-    for column in query.needed_columns:
-        split.table(split.users[0]).column(column)  # refuses a wrong name before the planning
+    missing = _missing_numbers(query, split)
 
     def error(candidate: Plan) -> float:
-        return predict_variance(_terms(query, split), group_shapes(candidate, split))
+        return predict_variance(_terms(query, split), _group_shapes(candidate, split))
 
     found = plan(trust.with_users(split.users), progress=progress, error=error, **plan_options)
-    return _Network(found, split, rng or Randomness(), progress).run(query, trials)
+    return _Network(found, split, missing, rng or Randomness(), progress).run(query, trials)
 
 
-def group_shapes(found: Plan, split: Split) -> list[GroupShape]:
+def _missing_numbers(query: Query, split: Split) -> dict[str, int]:
+    """Also refuses a wrong column name, before any time goes on planning."""
+    table, _ = split.whole()
+    numbers = {column: table.numbers(column) for column in query.needed_columns}
+    return {
+        column: int(np.isnan(numbers[column][: len(table)]).sum())
+        for column in (() if query.categories else query.columns)
+    }
+
+
+def _group_shapes(found: Plan, split: Split) -> list[GroupShape]:
     """The plan's groups, when every node takes part."""
     return [
         GroupShape(
@@ -133,9 +144,17 @@ class _Encoded:
 class _Network:
     """Everyone's tables under one plan, for one query at any epsilon."""
 
-    def __init__(self, found: Plan, split: Split, rng: Randomness, progress: Progress) -> None:
-        self._plan, self._split, self._rng, self._progress = found, split, rng, progress
-        self._shapes = group_shapes(found, split)
+    def __init__(
+        self,
+        found: Plan,
+        split: Split,
+        missing: dict[str, int],
+        rng: Randomness,
+        progress: Progress,
+    ) -> None:
+        self._plan, self._split, self._missing = found, split, missing
+        self._rng, self._progress = rng, progress
+        self._shapes = _group_shapes(found, split)
         self._by_steps: dict[int, _Encoded] = {}
 
     def run(self, query: Query, trials: int) -> Simulation:
@@ -160,7 +179,7 @@ class _Network:
             name: self._textbook_mse(terms, encoded, draws, trials)
             for name, draws in (("local", self._plan.nodes), ("central", 1))
         }
-        facts = (terms, self._plan, self._split.strangers, trials)
+        facts = (terms, self._plan, self._split.strangers, self._missing, trials)
         return Simulation(*facts, truth, mse, bias, coverage, width, baselines, self)
 
     def _encode(self, terms: Terms) -> _Encoded:

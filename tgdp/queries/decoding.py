@@ -77,7 +77,9 @@ class Decoder:
             [weight for index in self._unfolded for weight in shapes[index].weights],
             self.senders * terms.statistic.rounding_variance,
         )
-        self.error = Uncertainty(error, terms.steps, terms.query.confidence)
+        self.rows = sum(shape.rows for shape in shapes)
+        drift = 0 if terms.statistic.whole_numbers else self.rows / terms.statistic.lattice.full
+        self.error = Uncertainty(error, terms.steps, terms.query.confidence, drift)
 
     def read(self, totals: Sequence[NDArray[Any]]) -> Reading:
         """`totals` holds, for each group, integers of shape (trials, dimension)."""

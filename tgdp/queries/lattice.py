@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tgdp.noise import Randomness
+from tgdp.tables import MAX_CAPACITY
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-GRID_BITS = 36  # leaves room in an int64 for the sum of 2^27 rows
+GRID_BITS = 63 - MAX_CAPACITY.bit_length()  # leaves room in an int64 for the sum of all rows
 MAX_STEPS = 1 << 26  # so that a squared norm is exact in float64
 
 
@@ -37,11 +38,13 @@ class Lattice:
         return self.steps << self.fine_bits
 
     def fine(self, spans: Floats) -> Integers:
-        """The nearest points of the fine grid to numbers in [-1, 1]."""
-        return np.rint(spans * self.full).astype(np.int64)
+        """The nearest points of the fine grid to these numbers, forced into [-1, 1]."""
+        scaled = clamp(spans, -1, 1)
+        scaled *= self.full
+        return np.rint(scaled, out=scaled).astype(np.int64)
 
     def round_each(self, fine: Integers, rng: Randomness) -> Integers:
-        """Each coordinate goes up or down on its own. Moving one by x steps moves it by ceil(x)."""
+        """Rounds coordinates independently. A move of x steps becomes at most ceil(x)."""
         return (fine + self._offsets(fine.size, rng)) >> self.fine_bits
 
     def round_together(self, fine: Integers, rng: Randomness, most: int | None = None) -> Integers:
@@ -68,5 +71,6 @@ def differences(running: Integers) -> Integers:
 
 def clamp(values: Floats, low: float, high: float) -> Floats:
     """Like `np.clip`, but NaN becomes `low`."""
-    clamped: Floats = np.fmin(np.fmax(values, low), high)
+    clamped: Floats = np.fmax(values, low)
+    np.fmin(clamped, high, out=clamped)
     return clamped

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import partial
+from itertools import islice
 from numbers import Integral, Real
 from reprlib import repr as shown
 from typing import Any
@@ -78,13 +79,13 @@ def _items(value: object, name: str) -> list[object]:
             raise InputError(f"{name} must be separated by commas, as in CSV: {error}") from None
     if not isinstance(value, Iterable) or isinstance(value, Mapping | bytes | set | frozenset):
         raise InputError(f"{name} must be a list, not {shown(value)}")
-    return list(value)
+    return list(islice(value, MAX_CELLS + 1))
 
 
 def _names(value: object, name: str) -> tuple[str, ...]:
     items = _items(value, name)
     if not 1 <= len(items) <= MAX_CELLS:
-        raise InputError(f"{name} must list 1 to {MAX_CELLS:,} names, not {len(items):,}")
+        raise InputError(f"{name} must list 1 to {MAX_CELLS:,} names")
     names = tuple(
         _text(str(item) if isinstance(item, Real) else item, f"each of {name}") for item in items
     )

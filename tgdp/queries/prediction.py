@@ -27,7 +27,7 @@ def predict_width(terms: Terms, shapes: Sequence[GroupShape]) -> float:
     if statistic.linear:
         width = 2 * decoder.error.half_width * statistic.scale(decoder.senders)
         return min(width, statistic.widest)
-    mass = decoder.senders if statistic.per_node else sum(shape.rows for shape in shapes) / 10
+    mass = decoder.senders if statistic.per_node else decoder.rows / 10
     totals = np.tile(statistic.typical() * mass / statistic.groups, (1, statistic.groups))
     low, high = statistic.read(totals, decoder.error, decoder.senders).ends()
     return float((high - low).max())

@@ -118,14 +118,14 @@ class Query:
         """One printable line of bounded length, for ledgers and history."""
         subject = f"function {self.function}" if self.function else _listed(self.columns)
         details = {
-            "where": self.where,
-            "by": self.by and f"{self.by} ({_listed(self.groups or ())})",
             "in": self.bounds and "{:g}..{:g}".format(*self.bounds),
             "categories": _listed(self.categories or ()),
             "bins": self.bins,
             "q": self.q,
             "fill": None if self.fill is None else f"{self.fill:g}",
             "clip": self.clip and f"{self.clip:g}",
+            "by": self.by and f"{self.by} ({_listed(self.groups or ())})",
+            "where": self.where,
         }
         words = [f"{self.statistic} of {subject}" if subject else self.statistic]
         words += [f"{name} {detail}" for name, detail in details.items() if detail]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Additions to one total wait for each other. Taking turns among several copies of each total
 # keeps a table whose rows all fall in one cell from being slower than any other.
 _LANES = 8
+FAR = 2.0**GRID_BITS  # in spans: where a cell is cut off if only its node's total is bounded
 
 
 class Rows:
@@ -68,7 +69,7 @@ class Rows:
         return totals @ np.ones(_LANES, np.int64)
 
     def real_total(self, spans: Floats) -> Floats:
-        """`total` for numbers within ±2^36, whatever their order: whole parts, then fractions."""
+        """`total` for numbers within ±FAR, whatever their order: whole parts, then fractions."""
         whole = np.rint(spans)
-        fraction = np.rint((spans - whole) * 2.0**GRID_BITS).astype(np.int64)
-        return self.total(whole.astype(np.int64)) + self.total(fraction) / 2.0**GRID_BITS
+        fraction = np.rint((spans - whole) * FAR).astype(np.int64)
+        return self.total(whole.astype(np.int64)) + self.total(fraction) / FAR

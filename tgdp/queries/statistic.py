@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -92,7 +93,7 @@ class Statistic(ABC):
         """Labels of one group's values, or None if it has a single value."""
         return None
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...] | None:
         groups, names = self.query.groups, self.names
         if groups and names:

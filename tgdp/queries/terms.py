@@ -9,7 +9,8 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from fractions import Fraction
+from functools import cached_property, lru_cache
 
 from tgdp.errors import InputError, Refused
 from tgdp.noise import Mechanism, gaussian_mechanism, least_gaussian_l2, pure_mechanism
@@ -44,22 +45,17 @@ class Terms:
     def steps(self) -> int:
         return self.statistic.lattice.steps
 
-    @property
-    def step(self) -> float:
-        """One step of the lattice, in the column's units."""
-        return float(self.statistic.span / self.steps)
-
-    @property
+    @cached_property
     def sensitivity(self) -> float:
         """Of the totals, in the column's units: L2 with delta, and otherwise L1."""
         bound = self.bound
         size = math.sqrt(bound.l2_squared) if self.query.delta else bound.l1
-        return size / self.steps * float(self.statistic.span)
+        return float(Fraction(size) * self.statistic.span / self.steps)
 
-    @property
+    @cached_property
     def noise_scale(self) -> float:
         """The Laplace scale or sigma at weight 1, in the column's units."""
-        return self.mechanism.scale / self.steps * float(self.statistic.span)
+        return float(Fraction(self.mechanism.scale) * self.statistic.span / self.steps)
 
     @property
     def single(self) -> bool:

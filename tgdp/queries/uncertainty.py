@@ -1,5 +1,6 @@
 """What a decoder is told about the noise, and what it gives back."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +17,7 @@ class Uncertainty:
     error: TotalError | None = None
     steps: int = 1
     confidence: float = 0.95
+    drift: float = 0.0  # the most by which rounding rows to the fine grid moves a total
 
     @property
     def stderr(self) -> float:
@@ -23,7 +25,9 @@ class Uncertainty:
 
     @property
     def half_width(self) -> float:
-        return self.error.half_width(self.confidence) / self.steps if self.error else 0.0
+        if not self.error:
+            return 0.0
+        return self.error.half_width(self.confidence) / self.steps + self.drift
 
     def radius(self, terms: int, risk: float = 1) -> float:
         """The half-width of any combination of so many totals whose coefficients have norm 1.
@@ -32,7 +36,8 @@ class Uncertainty:
         """
         if not self.error:
             return 0.0
-        return self.error.multiplier(1 - risk * (1 - self.confidence), terms) * self.stderr
+        multiplier = self.error.multiplier(1 - risk * (1 - self.confidence), terms)
+        return multiplier * self.stderr + self.drift * math.sqrt(terms)
 
 
 @dataclass(frozen=True)

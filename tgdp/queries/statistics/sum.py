@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from tgdp.noise import Randomness
-from tgdp.queries.lattice import GRID_BITS, Floats, Integers
-from tgdp.queries.rows import Rows
+from tgdp.queries.lattice import Floats, Integers, clamp
+from tgdp.queries.rows import FAR, Rows
 from tgdp.queries.statistic import Bound, Statistic, decimal
 
 
@@ -35,9 +35,9 @@ class Sum(Statistic):
         column, span = self.query.columns[0], max(-self.low, self.high)
         if not self.per_node:
             return rows.total(self.lattice.fine(rows.values(column, self.low, self.high) / span))
-        far = span * 2.0**GRID_BITS
+        far = span * FAR
         totals = rows.real_total(rows.values(column, -far, far) / span)
-        totals = np.minimum(np.maximum(totals, self.low / span), self.high / span)
+        totals = clamp(totals, self.low / span, self.high / span)
         totals *= rows.total(1) > 0
         return self.lattice.fine(totals / max(np.abs(totals).sum(), 1))
 

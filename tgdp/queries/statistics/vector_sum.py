@@ -5,6 +5,7 @@ each row.
 """
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -13,8 +14,8 @@ import numpy as np
 from tgdp.errors import InputError
 from tgdp.noise import Randomness
 from tgdp.queries.ball import Ball
-from tgdp.queries.lattice import GRID_BITS, MAX_STEPS, Floats, Integers, clamp
-from tgdp.queries.rows import Rows
+from tgdp.queries.lattice import MAX_STEPS, Floats, Integers, clamp
+from tgdp.queries.rows import FAR, Rows
 from tgdp.queries.statistic import Bound, Statistic, decimal
 
 if TYPE_CHECKING:
@@ -72,25 +73,23 @@ class VectorSum(Statistic):
             l1 = l2 * (math.isqrt(self.dimension) + 1)
         return Bound(l1, l2**2, -steps, steps)
 
-    def vectors(self, rows: Rows, parameters: Floats | None) -> Floats:
-        """Finite, of shape (width, capacity), in clips. A cell without a number counts as 0."""
-        far = self.clip * 2.0**GRID_BITS
-        cells = np.array([rows.table.numbers(column) for column in self.query.columns])
-        vectors: Floats = clamp(cells, -far, far) * np.isfinite(cells) / self.clip
-        return vectors
-
     def measure(self, rows: Rows, parameters: Floats | None) -> Integers:
-        vectors = self.vectors(rows, parameters)
         if self.per_node:
-            totals = np.array([rows.real_total(vector) for vector in vectors]).T.ravel()
-            return self.lattice.fine(self._clipped(totals))
-        clipped = self.lattice.fine(self._clipped(vectors))
-        return np.array([rows.total(coordinate) for coordinate in clipped]).T.ravel()
+            totals = np.array([rows.real_total(cells) for cells in self._columns(rows)]).T.ravel()
+            norm = np.linalg.norm(totals, 2 if self.ball.euclidean else 1)
+            return self.lattice.fine(totals / np.maximum(norm, 1))
+        # A column at a time, so that memory does not grow with their number.
+        power = np.square if self.ball.euclidean else np.abs
+        excess = np.maximum(sum(power(cells) for cells in self._columns(rows)), 1)
+        excess = np.sqrt(excess) if self.ball.euclidean else excess
+        clipped = (self.lattice.fine(cells / excess) for cells in self._columns(rows))
+        return np.array([rows.total(cells) for cells in clipped]).T.ravel()
 
-    def _clipped(self, vectors: Floats) -> Floats:
-        norms = np.linalg.norm(vectors, 2 if self.ball.euclidean else 1, axis=0)
-        clipped: Floats = vectors / np.maximum(norms, 1)
-        return clipped
+    def _columns(self, rows: Rows) -> Iterator[Floats]:
+        """Each column, in clips. A cell without a finite number counts as 0."""
+        for column in self.query.columns:
+            cells = rows.table.numbers(column)
+            yield clamp(cells, -FAR * self.clip, FAR * self.clip) * np.isfinite(cells) / self.clip
 
     def round(self, fine: Integers, rng: Randomness) -> Integers:
         if not self.per_node:
