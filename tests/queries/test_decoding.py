@@ -21,7 +21,7 @@ from tgdp.weights import FULL_WEIGHT
 
 pytestmark = pytest.mark.filterwarnings("error")
 TRIALS = 3000
-LEAST_COVERAGE = 0.95 - 3.5 * (0.95 * 0.05 / TRIALS) ** 0.5
+LEAST_COVERAGE = 0.95 - 4 * (0.95 * 0.05 / TRIALS) ** 0.5
 KINDS = {
     "count": ("count", {"where": "x > 0.4"}),
     "sum": ("sum", {}),

@@ -82,6 +82,17 @@ def test_by_enumeration_on_a_lattice_that_does_not_divide_the_bounds(statistic, 
     assert l2_squared <= coarse.bound().l2_squared
 
 
+def test_one_row_can_lower_a_variances_middle_total():
+    coarse = statistic_named("variance")(query("variance", unit="row"), 7)
+    fines = [coarse.measure(coarse.rows(table(rows)), None) for rows in ([0.45], [0.45, 0.97])]
+    gaps = [
+        distances(*(coarse.round(fine, Randomness(bytes(seed))) for fine in fines))
+        for seed in range(2000)
+    ]
+    assert max(gaps)[0] == coarse.bound().l1 == 7 + 2
+    assert max(l2_squared for _, l2_squared in gaps) == coarse.bound().l2_squared
+
+
 @pytest.mark.parametrize(
     ("statistic", "options", "first", "second", "l1", "l2"),
     [

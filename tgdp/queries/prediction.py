@@ -48,9 +48,10 @@ def epsilon_for_width(
 
     index = bisect_left(_EPSILONS, True, key=lambda index: width_at(index) <= width)
     if index == len(_EPSILONS):
-        advice = "use more bins" if query.statistic == "quantile" else "ask for a wider interval"
-        least = width_at(index - 1)
-        raise InputError(f"no epsilon gives a width below about {least:.3g}: {advice}")
+        raise InputError(
+            f"even epsilon {_nth(index - 1)} gives a width of {width_at(index - 1):.3g}: "
+            "ask for a wider interval, or for a quantile use more bins"
+        )
     return _nth(index)
 
 
