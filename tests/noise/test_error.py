@@ -88,6 +88,22 @@ def test_one_laplace_draw_of_scale_one():
     assert [error.half_width(confidence) for confidence in (0.5, 0.95, 0.99)] == [1, 3, 4]
 
 
+@pytest.mark.parametrize("miss", [1e-6, 1e-8, 1e-15])
+def test_extreme_confidences_still_cover(miss):
+    mechanism = pure_mechanism(Decimal("4.5"), 3, 1)
+    values, mass = law(mechanism, bits=80)
+    width = total_error(mechanism, [300], []).half_width(1 - miss)
+    assert mass[abs(values) > width].sum() <= miss < mass[abs(values) > width / 3].sum()
+
+
+@pytest.mark.parametrize(("epsilon", "l1"), [(60, 1), (60, 10**12), (650, 10**9)])
+def test_the_faint_shift_of_nearly_noiseless_folding_is_covered(epsilon, l1):
+    mechanism = pure_mechanism(Decimal(epsilon), l1, 1)
+    assert (
+        0 < -20 * mechanism.fold(0, 0, l1) <= total_error(mechanism, [l1] * 20, []).half_width(0.95)
+    )
+
+
 def test_the_laplace_quantile_would_not_cover_a_folded_broadcast():
     mechanism = pure_mechanism(Decimal("0.1"), 1, 1)
 

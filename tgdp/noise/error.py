@@ -19,6 +19,8 @@ from tgdp.weights import FULL_WEIGHT
 
 _POINTS = 1 << 13
 _OFF_GRID = 1e-3  # the part of the miss probability set aside for errors beyond the grid
+_LEAST_MISS = 1e-7  # below it, the grid's rounding errors could matter
+_ROUNDING = 1e-9  # room for floats, where an error can equal its bound
 _TERMS_TRIED = (1, 2, 3, 4, 6, 8)
 _UNEQUAL = 1.01  # room for coefficients that are a little worse than equal ones
 
@@ -117,6 +119,9 @@ def _half_width(error: TotalError, miss: float, terms: int) -> float:
     if not isinstance(mechanism, PureMechanism) or not deviation:
         return min(chebyshev, z * deviation + 1)
 
+    if miss < _LEAST_MISS:
+        return min(chebyshev, _chernoff(error, miss, terms))
+
     grid = _Grid(error, mechanism, miss, terms)
     width = grid.quantile(grid.magnitudes(thinned=True))
     if error.extra_variance:
@@ -129,11 +134,18 @@ def _half_width(error: TotalError, miss: float, terms: int) -> float:
         width += shift * _lumpiness(mechanism.whole) ** (grid.folded / 8)
         # On a coarse lattice such groups err to one side only, which skews the total.
         width += 1 + z * z / 8
-        if grid.on_lattice:
+        if grid.holds_tails:
             width = min(width, grid.tail_mean(grid.magnitudes(thinned=False)))
         if not (error.whole or error.parts or error.extra_variance):
-            width = min(width, error.folded_limit * terms * (1 + 1e-9))
+            width = min(width, error.folded_limit * terms * (1 + _ROUNDING))
     return min(width, chebyshev)
+
+
+def _chernoff(error: TotalError, miss: float, terms: int) -> float:
+    """A loose half-width, with half of `miss` for the noise and half for rounding."""
+    noise_weight = (error.folded + error.whole + error.parts / FULL_WEIGHT) * terms
+    rounding = math.sqrt(2 * error.extra_variance * terms * math.log(4 / miss))
+    return error.mechanism.reach(noise_weight, math.log2(2 / miss)) + rounding
 
 
 class _Grid:
@@ -144,16 +156,13 @@ class _Grid:
     ) -> None:
         self.miss = miss * (1 - _OFF_GRID)
         self.folded = error.folded * terms
-        noise_weight = (error.folded + error.whole + error.parts / FULL_WEIGHT) * terms
         extra = error.extra_variance * terms
-        bits = 1 - math.log2(miss * _OFF_GRID)
-        radius = min(
-            mechanism.reach(noise_weight, bits) + math.sqrt(2 * extra * (bits + 1)),
-            error.stderr * math.sqrt(terms / (miss * _OFF_GRID)),
-        )
-        self.on_lattice = not extra and radius < _POINTS / 2
-        self.step = 1.0 if self.on_lattice else 2.01 * radius / _POINTS
-        self.blur = 0.0 if self.on_lattice else 2.5 * self.step  # lets the grid resolve the result
+        chernoff = _chernoff(error, miss * _OFF_GRID, terms)
+        radius = min(chernoff, error.stderr * math.sqrt(terms / (miss * _OFF_GRID)))
+        on_lattice = not extra and radius < _POINTS / 2
+        self.holds_tails = on_lattice and chernoff < _POINTS / 2
+        self.step = 1.0 if on_lattice else 2.01 * radius / _POINTS
+        self.blur = 0.0 if on_lattice else 2.5 * self.step  # lets the grid resolve the result
 
         frequencies = np.linspace(0, math.pi / self.step, _POINTS // 2 + 1)[1:]
         self.whole = _characteristic(mechanism.whole, frequencies)
@@ -187,7 +196,7 @@ class _Grid:
         """
         start = self.quantile(mass)
         excess = np.maximum(np.arange(mass.size) * self.step - start, 0)
-        return start + float(excess @ mass) / self.miss
+        return start + float(excess @ np.maximum(mass, 0)) / self.miss + _ROUNDING
 
 
 def _lumpiness(shape: Staircase) -> float:
