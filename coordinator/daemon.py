@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
@@ -19,7 +20,7 @@ from coordinator.rounds import Rounds
 from coordinator.service import Service
 from tgdp.files import PathLike, daemon_lock
 from tgdp.protocol.outcomes import State
-from tgdp.protocol.shell import Payload
+from tgdp.protocol.shell import Payload, Pending
 from tgdp.runtime import AsyncShell
 from tgdp.telemetry import serve_metrics
 from tgdp.wire.addresses import Address
@@ -43,6 +44,7 @@ class Term(AsyncShell):
         self._database = database
         self._roster = Roster(database)
         self._streams: dict[str, Stream] = {}
+        self._ended = False
         self.directory = Directory(self._roster.members())
         self._coordinator = Coordinator(
             self.directory,
@@ -59,13 +61,18 @@ class Term(AsyncShell):
     def wall_time(self) -> float:
         return time.time()
 
+    def later(self, seconds: float, then: Callable[[], None]) -> Pending:
+        """Rounds that outlive this term are its successor's to end."""
+        return super().later(seconds, lambda: None if self._ended else then())
+
     async def serve(self) -> None:
         """Until cancelled, or until the right to be active is in doubt."""
         home, listen = self._home, Address.parse(self._home.config.listen)
         attendance = Attendance(self.rounds, self.directory, self._streams)
         service = Service(self._coordinator, self.rounds, attendance, self._roster, self)
         enrolment = Enrolment(home, self._roster, self.directory, self)
-        self.rounds.resume(self._coordinator.archive.unfinished())
+        asked = self.loop.time()
+        unfinished = self._coordinator.archive.unfinished()
 
         members = Server(listen, server_credentials(home.key, enrolment.authority), 4 << 20)
         add_CoordinatorServiceServicer_to_server(service, members.grpc)  # type: ignore[arg-type]
@@ -73,23 +80,27 @@ class Term(AsyncShell):
         strangers = Server(listen.enrolment, server_credentials(home.key, None), 1024)
         add_EnrolmentServiceServicer_to_server(enrolment, strangers.grpc)  # type: ignore[arg-type]
         try:
+            self.rounds.resume(unfinished)
             await members.grpc.start()
             await strangers.grpc.start()
             log.info(
                 "active", extra={"listen": str(listen), "members": len(self.directory.members)}
             )
-            await self._keep_lease(service)
+            await self._keep_lease(service, asked)
         finally:
+            self._ended = True
             await asyncio.gather(members.grpc.stop(None), strangers.grpc.stop(None))
+            log.info("no longer active")
 
-    async def _keep_lease(self, service: Service) -> None:
+    async def _keep_lease(self, service: Service, asked: float) -> None:
+        """`asked` is when the last question that the database answered was put to it."""
         if not self._database.is_shared:
             while True:
                 await asyncio.sleep(HEARTBEAT_SECONDS)
                 with suppress(StoreError):  # rounds report a failing store themselves
                     await service.apply_revocations()
         try:
-            async with asyncio.timeout(LEASE_SECONDS) as lease:
+            async with asyncio.timeout_at(asked + LEASE_SECONDS) as lease:
                 while True:
                     asked = self.loop.time()
                     await service.apply_revocations()
@@ -114,7 +125,7 @@ class CoordinatorDaemon:
             try:
                 await self._serve_one_term()
             except StoreError as error:
-                if not self._home.config.database.startswith("postgres"):
+                if not self._home.config.database:
                     raise
                 if str(error) != trouble:
                     log.error("standing by: %s", error)

@@ -16,6 +16,10 @@ LEASE_SECONDS = 6.0
 # PostgreSQL ends the session of a frozen or cut-off one after this long, which frees its lock.
 _IDLE_MILLISECONDS = 8000
 _ACTIVE_LOCK = int.from_bytes(b"tgdp")
+_UPGRADE_LOCK = _ACTIVE_LOCK + 1
+URL_ADVICE = "write the database as postgresql://USER@HOST/NAME, or leave it out"
+# Alembic keeps the connection that it is working on in globals.
+_alembic_turn = threading.Lock()
 
 
 class StoreError(TgdpError):
@@ -61,9 +65,12 @@ class Database:
         settings = config.Config()
         location = str(Path(__file__).parent / "migrations")
         settings.set_main_option("script_location", location.replace("%", "%%"))
-        with self.transaction() as connection:
-            if not self.is_shared:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")  # sqlite3 would autocommit each table
+        with _alembic_turn, self.transaction() as connection:
+            # One upgrade at a time. Left to itself, sqlite3 would also commit each table apart.
+            if self.is_shared:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_UPGRADE_LOCK)))
+            else:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             settings.attributes["connection"] = connection
             try:
                 command.upgrade(settings, "head")
@@ -71,9 +78,7 @@ class Database:
                 raise StoreError("the store is from a later tgdp: upgrade this one") from None
 
     def try_lock(self) -> bool:
-        """Whether this coordinator is now the only one that can write rounds."""
-        if not self.is_shared:
-            return True  # the lock on its directory does that
+        """On PostgreSQL, whether this coordinator is now the only one that can write rounds."""
         with self.transaction() as connection:
             for setting in ("idle_session_timeout", "idle_in_transaction_session_timeout"):
                 connection.exec_driver_sql(f"SET {setting} = {_IDLE_MILLISECONDS}")
@@ -108,7 +113,7 @@ def _make_engine(url: str | sa.URL) -> sa.Engine:
         sa.event.listen(engine, "connect", _make_durable)
         return engine
     if backend not in ("postgresql", "postgres"):
-        raise InputError("write the database as postgresql://USER@HOST/NAME, or leave it out")
+        raise InputError(URL_ADVICE)
     options = {"connect_timeout": 5, "tcp_user_timeout": _IDLE_MILLISECONDS}
     try:
         parsed = parsed.set(drivername="postgresql+psycopg")

@@ -7,10 +7,17 @@ from pathlib import Path
 import msgspec
 import sqlalchemy as sa
 
-from coordinator.database import Database, StoreError
+from coordinator.database import URL_ADVICE, Database, StoreError
 from coordinator.roster import Roster
-from tgdp.errors import InputError
-from tgdp.files import PathLike, make_private_directory, read_settings, write_settings, write_whole
+from tgdp.errors import InputError, TgdpError
+from tgdp.files import (
+    PathLike,
+    daemon_pid,
+    make_private_directory,
+    read_settings,
+    write_settings,
+    write_whole,
+)
 from tgdp.identity import Key
 from tgdp.invite import Invite, Role
 from tgdp.profile import KEY_FILE, read_key
@@ -36,6 +43,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
                 raise InputError("the port must be 1 to 65534, as enrolment takes the next one")
         if not self.addresses or any(Address.parse(a).is_wildcard for a in self.addresses):
             raise InputError("--address is where members dial; give a wildcard to --listen")
+        # Nothing would keep two copies of a directory from serving on one SQLite file elsewhere.
+        if self.database and not self.database.startswith("postgres"):
+            raise InputError(URL_ADVICE)
 
 
 class Home:
@@ -70,7 +80,14 @@ class Home:
 
     def check_health(self) -> None:
         """A standby does not listen, so only the active coordinator passes."""
-        is_serving(Address.parse(self.config.listen).from_here.enrolment, self.key.public)
+        if not daemon_pid(self.directory):
+            raise TgdpError(
+                f"the coordinator is not running: start it with `tgdp coordinator run {self.directory}`"
+            )
+        try:
+            is_serving(Address.parse(self.config.listen).from_here.enrolment, self.key.public)
+        except TgdpError as error:
+            raise TgdpError(f"the coordinator is starting or standing by ({error})") from None
 
     def invite(self, roster: Roster, name: str, role: Role, hours: float = INVITE_HOURS) -> str:
         token = roster.invite(name, role, hours * 3600)

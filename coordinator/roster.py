@@ -78,6 +78,7 @@ class Roster:
 
     def revoke(self, name_or_id: str) -> None:
         """Bars a member for good, or withdraws its invite."""
+        check_name(name_or_id)
         named = (members.c.name == name_or_id) | (members.c.id == name_or_id)
         with self._database.transaction() as db:
             barred = db.execute(
@@ -91,8 +92,12 @@ class Roster:
 
     def members(self) -> list[Enrolled]:
         with self._database.transaction() as db:
-            active = _ENROLLED.where(~members.c.revoked).order_by(members.c.name)
-            return [Enrolled(*row) for row in db.execute(active)]
+            found = [Enrolled(*row) for row in db.execute(_ENROLLED.where(~members.c.revoked))]
+        return sorted(found, key=lambda member: member.name)  # a database's order is its locale's
+
+    def names_ever_enrolled(self) -> set[str]:
+        with self._database.transaction() as db:
+            return set(db.scalars(sa.select(members.c.name)))
 
     def revoked(self) -> set[str]:
         with self._database.transaction() as db:

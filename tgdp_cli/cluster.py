@@ -1,11 +1,16 @@
 """`tgdp cluster`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tgdp_cli.options import directory_argument, policy_options, population_options
 from tgdp_cli.output import json_option, note, print_json, print_table, progress, say
+
+if TYPE_CHECKING:
+    from tgdp_lab.population import Population
+
+data_option = click.option("--data", metavar="TABLE", help="Everyone's rows.")
 
 
 @click.group()
@@ -16,7 +21,7 @@ def command() -> None:
 @command.command()
 @directory_argument
 @click.option("--graph", metavar="GRAPH", help="Who trusts whom. Needed for a new cluster.")
-@click.option("--data", metavar="TABLE", help="Everyone's rows.")
+@data_option
 @population_options
 @click.option(
     "--processes",
@@ -35,7 +40,6 @@ def up(
 ) -> None:
     """Make a cluster in DIR, or start again what is not running, with its budgets intact."""
     from tgdp_lab.cluster import Cluster
-    from tgdp_lab.population import read_population
     from tgdp_node.policy import make_policy
 
     cluster = Cluster(directory)
@@ -48,9 +52,7 @@ def up(
     elif graph is None:
         raise click.UsageError(f"{directory} holds no cluster yet: give --graph to make one")
     else:
-        population = read_population(graph, data, **reading)
-        if population.strangers:
-            note(f"{population.strangers:,} ids are not in the graph: they join, trusting no one.")
+        population = _read_population(graph, data, reading)
         with progress("Starting") as tell:
             cluster.create(population, make_policy(**policy), processes, tell)
     say(f"{len(cluster.nodes()):,} nodes are online. Ask with: --profile {cluster.analyst}")
@@ -85,3 +87,51 @@ def down(directory: str) -> None:
         raise click.UsageError(f"{directory} holds no cluster")
     cluster.down()
     say("Stopped.")
+
+
+@command.command()
+@directory_argument
+@click.option("--graph", required=True, metavar="GRAPH", help="Who trusts whom.")
+@data_option
+@population_options
+@click.option(
+    "--source",
+    metavar="TREE",
+    help="Build the image from this source tree. [default: from a copy of this tgdp, in DIR]",
+)
+@policy_options
+def compose(
+    directory: str,
+    graph: str,
+    data: str | None,
+    reading: dict[str, Any],
+    source: str | None,
+    policy: dict[str, Any],
+) -> None:
+    """Write a Docker Compose project in DIR, with a container and a volume for each node."""
+    from tgdp_lab.compose.project import write_project
+    from tgdp_node.policy import make_policy
+
+    population = _read_population(graph, data, reading)
+    write_project(directory, population, make_policy(**policy), source)
+    say(f"Wrote a project of {len(population.graph.names):,} nodes. In {directory}, run:")
+    say("  docker compose up --detach --wait")
+    say("  docker compose exec analyst tgdp status")
+
+
+@command.command(name="boot", hidden=True)
+@click.argument("role", type=click.Choice(["coordinator", "node", "analyst"]))
+def boot_container(role: str) -> None:
+    """Start a container of a Compose project."""
+    from tgdp_lab.compose.boot import boot
+
+    boot(role)
+
+
+def _read_population(graph: str, data: str | None, reading: dict[str, Any]) -> "Population":
+    from tgdp_lab.population import read_population
+
+    population = read_population(graph, data, **reading)
+    if population.strangers:
+        note(f"{population.strangers:,} ids are not in the graph: they join, trusting no one.")
+    return population

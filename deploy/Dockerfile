@@ -1,0 +1,21 @@
+# One image for the coordinator, nodes and analysts. From the top of the source tree:
+#   docker build --file deploy/Dockerfile --tag tgdp .
+FROM python:3.11-slim
+
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+
+# A new volume takes its owner from the directory that it is mounted on.
+RUN useradd --uid 10001 --home-dir /var/lib/tgdp --shell /usr/sbin/nologin tgdp \
+ && install -d -o tgdp -g tgdp -m 700 /var/lib/tgdp \
+ && install -d -o tgdp -g tgdp -m 755 /var/lib/tgdp-id
+
+COPY deploy/requirements.txt /usr/src/tgdp/deploy/
+RUN pip install --quiet --no-deps --only-binary :all: -r /usr/src/tgdp/deploy/requirements.txt
+
+COPY . /usr/src/tgdp
+RUN pip install --quiet --no-deps --no-build-isolation /usr/src/tgdp && pip check
+
+USER 10001:10001
+WORKDIR /var/lib/tgdp
+ENTRYPOINT ["tgdp"]
+CMD ["--help"]
