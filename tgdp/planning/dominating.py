@@ -2,6 +2,7 @@
 
 import math
 from itertools import combinations
+from typing import SupportsInt
 
 import numpy as np
 
@@ -33,7 +34,7 @@ _SEARCH_ENTRIES_PER_SECOND = 2_000_000  # a cautious rate for setting up the loc
 def solve_dominating(problem: Problem, clock: Clock, kept: Array | None = None) -> Solution:
     """With `kept` weights, the search only completes them, and proves no bound."""
     cover = problem.cover
-    searching = clock.before_end(cover.nnz * 3e-7)  # leaves time to shrink the groups
+    searching = clock.before_end(cover.nnz * 2e-7)  # leaves time to shrink the groups
     if problem.is_tiny:
         chosen = _try_every_set(cover)
         bound = int(chosen.sum())
@@ -42,7 +43,7 @@ def solve_dominating(problem: Problem, clock: Clock, kept: Array | None = None) 
     else:
         kernel = reduce_cover(cover[cover @ kept == 0], searching)
         added, bound = _cover(kernel, cover.shape[1], searching)[0], 0
-        chosen = prune(cover, added | (kept > 0), column_sizes(cover), clock)
+        chosen = prune(cover, added | (kept > 0), column_sizes(cover))
     clock.report("Assigning members")
     dominator_of = shrink_groups(cover, chosen, clock)
     weights = (dominator_of == np.arange(len(chosen))) * FULL_WEIGHT
@@ -68,8 +69,9 @@ def _cover(kernel: Kernel, columns: int, clock: Clock) -> tuple[Mask, int]:
     chosen[kernel.taken] = True
     if kernel.matrix.nnz:
         parts = _Components(kernel.matrix, len(kernel.taken), clock)
-        parts.search(clock.part(0.3), patience=2)
-        parts.prove(clock.part(0.7))
+        if parts.provable().size:
+            parts.search(clock.part(0.3), patience=2)
+            parts.prove(clock.part(0.7))
         parts.search(clock, patience=math.inf)
         chosen[kernel.columns[parts.chosen]] = True
         bound += int(parts.bounds.sum())
@@ -84,7 +86,9 @@ class _Components:
         self.matrix, self.taken = matrix, taken
         self.row_label = component_labels(matrix)
         self.column_label = np.empty(matrix.shape[1], int)
-        self.column_label[matrix.indices] = self.row_label[entry_rows(matrix)]
+        entry_label = self.row_label[entry_rows(matrix)]
+        self.column_label[matrix.indices] = entry_label
+        self.entries = np.bincount(entry_label)
 
         model = highs.cover_model(matrix)
         relaxed, duals = approximate(model, clock.part(0.35), rounds=3 + matrix.nnz // 5000)
@@ -93,16 +97,21 @@ class _Components:
         np.add.at(totals, self.row_label, by_row)
         np.add.at(totals, self.column_label, by_column)
         self.bounds = np.maximum(1, -(-totals // DUAL_UNIT))
-        self.chosen = greedy_cover(matrix, clock, appeal=relaxed + 0.05)
+        self.chosen = greedy_cover(matrix, appeal=relaxed + 0.05)
 
     def unsolved(self) -> Mask:
         sizes = np.bincount(self.column_label[self.chosen], minlength=len(self.bounds))
         unsolved: Mask = sizes > self.bounds
         return unsolved
 
-    def report(self, clock: Clock, size: int) -> None:
-        bound = self.taken + self.bounds.sum()
-        clock.report(f"Best noise weight so far {self.taken + size:,}, at least {bound:,}")
+    def provable(self) -> Array:
+        """The unsolved components that are worth handing to HiGHS, smallest first."""
+        labels = np.flatnonzero(self.unsolved() & (self.entries <= _HOPELESS_ENTRIES))
+        return labels[np.argsort(self.entries[labels], kind="stable")]
+
+    def report(self, clock: Clock, size: SupportsInt, bound: SupportsInt) -> None:
+        best, least = self.taken + int(size), self.taken + int(bound)
+        clock.report(f"Best noise weight so far {best:,}, at least {least:,}")
 
     def search(self, clock: Clock, patience: float) -> None:
         """Local search on the unsolved components, until `patience` steps a row gain nothing."""
@@ -111,27 +120,27 @@ class _Components:
             return
         matrix, columns = drop_empty_columns(self.matrix[unsolved[self.row_label]])
         elsewhere = int(self.chosen.sum() - self.chosen[columns].sum())
+        target = int(self.bounds[unsolved].sum())
+        bound = int(self.bounds.sum())
         search = CoverSearch(matrix, self.chosen[columns])
         search.run(
             clock,
             steps=patience * matrix.shape[0],
-            target=int(self.bounds[unsolved].sum()),
-            found=lambda size: self.report(clock, elsewhere + size),
+            target=target,
+            found=lambda size: self.report(clock, elsewhere + size, bound),
         )
         self.chosen[columns] = search.best
 
     def prove(self, clock: Clock) -> None:
-        """Hand the unsolved components to HiGHS, smallest first."""
-        entries = np.bincount(self.row_label[entry_rows(self.matrix)])
-        labels = np.flatnonzero(self.unsolved() & (entries <= _HOPELESS_ENTRIES))
+        labels = self.provable()
         by_label = np.argsort(self.row_label, kind="stable")
         starts = pointers(np.bincount(self.row_label))
-        for done, label in enumerate(labels[np.argsort(entries[labels], kind="stable")]):
+        for done, label in enumerate(labels):
             if not clock.left:
                 return
-            self.report(clock, int(self.chosen.sum()))
+            self.report(clock, np.count_nonzero(self.chosen), self.bounds.sum())
             rows = by_label[starts[label] : starts[label + 1]]
-            if entries[label] <= _EASY_ENTRIES:
+            if self.entries[label] <= _EASY_ENTRIES:
                 self.solve(label, rows, min(highs.SHORT_SECONDS, clock.left))
             self.solve(label, rows, clock.left / min(len(labels) - done, 3))
 

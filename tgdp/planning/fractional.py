@@ -64,7 +64,7 @@ def _solve(model: highs.Model, clock: Clock, robust: bool) -> tuple[float, list[
     # Dropping the dust that an approximation leaves keeps the aggregators few.
     points = [point * (point > dust) for dust in (0.02, 0.001)]
     if not robust:
-        points.append(greedy_cover(model.matrix, clock, appeal=point + 0.05))
+        points.append(greedy_cover(model.matrix, appeal=point + 0.05))
     return proven_bound(model, duals), points
 
 

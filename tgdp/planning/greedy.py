@@ -9,6 +9,7 @@ from tgdp.planning.sparse import (
     Matrix,
     column_sizes,
     drop_empty_columns,
+    entry_rows,
     per_row,
     ranks,
     transposed,
@@ -20,26 +21,36 @@ def _scatter(count: int) -> Array:
     return np.random.default_rng(0).random(count)
 
 
-def greedy_cover(matrix: Matrix, clock: Clock, appeal: Array | float = 1.0) -> Mask:
-    """Columns that cover every row: each time the one with most open rows, times its `appeal`.
+def greedy_cover(matrix: Matrix, appeal: Array | float = 1.0) -> Mask:
+    """Columns that cover every row, taken in falling order of open rows times `appeal`.
 
-    When time is up, every row that is still open takes its best column.
+    Columns within a tenth of the best compete for their open rows, and those that win them all are
+    taken together.
     """
-    chosen = np.zeros(matrix.shape[1], bool)
-    factor = (1 + 1e-6 * _scatter(len(chosen))) * appeal
-    left, columns = drop_empty_columns(matrix)
-    while left.shape[0]:
-        sizes = column_sizes(left)
-        rank, order = ranks(sizes * factor[columns])
-        votes = np.bincount(order[per_row(np.maximum, left, rank)], minlength=len(sizes))
-        winners = votes == sizes if clock.left else votes > 0
-        chosen[columns[winners]] = True
-        left, used = drop_empty_columns(left[~per_row(np.logical_or, left, winners)])
-        columns = columns[used]
-    return prune(matrix, chosen, column_sizes(matrix) * factor, clock)
+    by_column, gain = transposed(matrix), column_sizes(matrix)
+    factor = (1 + 1e-6 * _scatter(len(gain))) * appeal
+    worth, chosen = gain * factor, np.zeros(len(gain), bool)
+    is_open, highest = np.ones(matrix.shape[0], bool), np.zeros(matrix.shape[0])
+    while gain.any():
+        score = gain * factor
+        threshold = 0.9 * score.max()
+        rivals = np.flatnonzero(score >= threshold)
+        while len(rivals):
+            theirs = by_column[rivals]
+            still_open = is_open[theirs.indices]
+            rows, rival = theirs.indices[still_open], entry_rows(theirs)[still_open]
+            bid = ranks(gain[rivals] * factor[rivals])[0][rival]
+            highest[rows] = 0
+            np.maximum.at(highest, rows, bid.astype(float))
+            wins = np.bincount(rival[bid < highest[rows]], minlength=len(rivals)) == 0
+            chosen[rivals[wins]] = True
+            is_open[rows[wins[rival]]] = False
+            np.subtract.at(gain, matrix[rows[wins[rival]]].indices, 1)
+            rivals = rivals[gain[rivals] * factor[rivals] >= threshold]
+    return prune(matrix, chosen, worth)
 
 
-def prune(matrix: Matrix, chosen: Mask, worth: Array, clock: Clock) -> Mask:
+def prune(matrix: Matrix, chosen: Mask, worth: Array) -> Mask:
     """`chosen` without the columns that no row needs, dropping those of least worth first."""
     chosen = chosen.copy()
     covered = matrix @ chosen.astype(np.int32)
@@ -48,8 +59,6 @@ def prune(matrix: Matrix, chosen: Mask, worth: Array, clock: Clock) -> Mask:
     by_column = transposed(matrix[:, spare])
     for place, column in enumerate(spare):
         rows = by_column.indices[by_column.indptr[place] : by_column.indptr[place + 1]]
-        if place % 10_000 == 9_999 and not clock.left:
-            break
         if (covered[rows] > 1).all():
             covered[rows] -= 1
             chosen[column] = False
