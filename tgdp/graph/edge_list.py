@@ -38,8 +38,8 @@ def read_edge_list(text: str, builder: GraphBuilder) -> None:
         if len(cells) == 2 and in_order and cells[0] and cells[1]:  # most lines of a large file
             append(number[cells[0]])
             append(number[cells[1]])
-        elif len(cells) == 1 and separator:
-            _check_lone_name(builder, cells[0], separator, line)
+        elif len(cells) == 1:
+            _check_lone_name(builder, cells[0], separator or " ", line)
             builder.add_user(cells[0])
         else:
             _add_row(builder, layout, separator, line, cells)
@@ -137,6 +137,8 @@ def _rows(text: str, separator: str | None, after: int = 0) -> Iterator[Row]:
             cells = content.split()
         else:
             cells = [cell.strip() for cell in content.split(separator)]
+        if len(cells) == 1 and '"' in content:
+            cells.append("")  # quoted, so clearly one name
         if any(cells):
             yield line, cells
 
@@ -166,5 +168,4 @@ def _split_with_care(content: str, separator: str | None, line: int) -> list[str
     if content.count('"') % 2 and re.search(f'(^|{re.escape(separator)}) *"', content):
         raise Malformed("a quotation mark is not closed. A name cannot span lines.", line)
     row = next(csv.reader([content], delimiter=separator, skipinitialspace=True))
-    cells = [cell.strip() for cell in row]
-    return [*cells, ""] if len(cells) == 1 and '"' in content else cells  # quoted, so one name
+    return [cell.strip() for cell in row]

@@ -44,7 +44,7 @@ def find_layout(sample: list[Row]) -> Layout:
         line, cells = sample[place]
         below = [row for _, row in sample[place + 1 :] if row != cells]
         names = {name for row in below for name in row}
-        if names.intersection(filter(None, cells)):
+        if names.intersection(filter(None, cells)):  # a header's words are no one's name
             continue
         if place == several[0] and (_named_ends(cells) or _is_header(cells, below, place == 0)):
             return _layout(line, cells, below)
@@ -79,12 +79,10 @@ def _is_header(cells: list[str], below: list[list[str]], is_first: bool) -> bool
     ends = [name for row in below for name in row[:2] if name]
     thirds = [row[2] for row in below if len(row) > 2 and row[2]]
     numbered = len(below) > 1 and all(map(NUMBER.fullmatch, ends))
-    weighted = len(cells) > 2 and words[2].isalpha() and words[2] not in _NOT_TITLES
-    return is_first and (numbered or (weighted and _all_numbers(thirds)))
-
-
-def _all_numbers(cells: list[str]) -> bool:
-    return bool(cells) and all(map(NUMBER.fullmatch, cells))
+    # A word above one number may be a faulty weight; above several, it is a title.
+    weighted = len(thirds) > 1 and len(cells) > 2 and words[2].isalpha()
+    weighted = weighted and words[2] not in _NOT_TITLES and all(map(NUMBER.fullmatch, thirds))
+    return is_first and (numbered or weighted)
 
 
 def _names_an_end(word: str) -> bool:
