@@ -1,4 +1,5 @@
 import datetime
+import gzip
 from decimal import Decimal
 
 import numpy as np
@@ -36,8 +37,8 @@ def test_every_source_gives_the_same_table(saved, contents):
     assert contents(read_table(FRAME)) == expected
     assert contents(read_table(FRAME.set_index("id"))) == expected
     assert contents(read_table(pyarrow.Table.from_pandas(FRAME, preserve_index=False))) == expected
-    path = saved(FRAME.to_parquet())
-    assert contents(load_table(register_table(path))[0]) == expected
+    for content in (FRAME.to_parquet(), gzip.compress(FRAME.to_parquet())):
+        assert contents(load_table(register_table(saved(content)))[0]) == expected
 
 
 def test_one_odd_parquet_cell_spoils_no_other(tmp_path):

@@ -164,7 +164,8 @@ class DelimitedReader:
             return []
         if len(row) != self._width:
             return (
-                f"has {len(row)} cells where the header has {self._width}. Give it one cell for "
-                f"each column, quoting any that holds {self._separator!r}, or remove the line"
+                f"has {len(row)} cell{'s' * (len(row) > 1)} where the header has {self._width}. "
+                f"Give it one for each column, quoting any that holds {self._separator!r}, "
+                "or remove the line"
             )
         return row

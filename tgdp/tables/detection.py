@@ -21,7 +21,7 @@ from tgdp.tables.delimited import (
     split_line,
 )
 from tgdp.tables.files import starts_with
-from tgdp.tables.names import column_key, shown
+from tgdp.tables.names import MAX_COLUMNS, column_key, shown
 
 SAMPLE_LINES = 200
 
@@ -29,7 +29,7 @@ SAMPLE_LINES = 200
 _SEPARATORS: tuple[Separator, ...] = ("\t", ";", ",", "|")
 _SAY_HEADER = "give the header's line with --header-line"
 _SAY_DECIMAL = "Give the decimal mark with --decimal . or --decimal ,"
-_NO_VALUE = ("", "?", "-", "na", "n/a", "nan", "null")
+_NO_VALUE = ("", "?", "na", "n/a", "nan", "null")
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean)\s*:?\s*", re.I)
 
 
@@ -90,6 +90,11 @@ def _split(sample: dict[int, str], separator: Separator) -> list[_Line]:
         cells = split_line(text, separator)
         if isinstance(cells, str):
             refuse(BadRow(number, cells, text))
+        if len(cells) > MAX_COLUMNS:
+            raise InputError(
+                f"Line {number} has {len(cells):,} cells, and a table has at most "
+                f"{MAX_COLUMNS:,} columns. Remove some."
+            )
         lines.append(_Line(number, [cell.strip() for cell in cells]))
     return [line for line in lines if line.filled()]
 
@@ -144,6 +149,7 @@ def _is_title(line: _Line, below: list[_Line], width: int) -> bool:
 def _value_in(header: _Line, rows: list[_Line]) -> str | None:
     """A would-be name that looks like a value: a number, a date, or a cell of its own column."""
     names = header.cells
+    rows = [row for row in rows if row.cells != names]
     numbered = [int(name) for name in names if name.isdecimal() and len(name) < 5]
     in_series = len(numbered) > 2 and all(b == a + 1 for a, b in pairwise(numbered))
     for index, name in enumerate(names):
@@ -151,9 +157,7 @@ def _value_in(header: _Line, rows: list[_Line]) -> str | None:
             continue
         if _is_number(name) or re.fullmatch(r"\d+[-/.]\d+[-/.]\d+", name):
             return name
-        if name and any(
-            row.cells[index : index + 1] == [name] for row in rows if row.cells != names
-        ):
+        if name and any(row.cells[index : index + 1] == [name] for row in rows):
             return name
     return None
 
@@ -164,16 +168,18 @@ def _set_apart(above: _Line, header: _Line, rows: list[_Line]) -> bool:
         return True
     columns = zip(*(row.cells for row in rows), strict=True)
     numeric = [
-        name
-        for name, cells in zip(header.cells, columns, strict=True)
-        if 2 * sum(map(_is_number, cells)) > len(cells)
+        name for name, cells in zip(header.cells, columns, strict=True) if _mostly_numbers(cells)
     ]
     # A row could hold a missing value where the others hold numbers, and that is no name.
-    return any(name.lower() not in _NO_VALUE for name in numeric)
+    return any(name.lower() not in (*_NO_VALUE, "-") for name in numeric)
 
 
 def _is_number(cell: str) -> bool:
     return not (math.isnan(read_cell(cell)[0]) and math.isnan(read_cell(cell, ",")[0]))
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    return 2 * sum(map(_is_number, cells)) > len(cells)
 
 
 def _only_decimal_commas(lines: list[_Line]) -> bool:
@@ -192,11 +198,11 @@ def _refuse_repeated_header(
 
 
 def _refuse_units(rows: list[_Line]) -> None:
-    """Refuse a first row without numbers that has words where all other rows have numbers."""
+    """Refuse a first row without numbers that has words or dashes where other rows have numbers."""
     if len(rows) < 3 or any(map(_is_number, rows[0].cells)):
         return
     for first, *others in zip(*(row.cells for row in rows), strict=False):
-        if first.lower() not in _NO_VALUE and all(map(_is_number, others)):
+        if first.lower() not in _NO_VALUE and _mostly_numbers(others):
             raise InputError(
                 f"Line {rows[0].number} looks like units or a second header ({shown(first)}). "
                 f"Remove it or, to read all lines as they are, {_SAY_HEADER}."

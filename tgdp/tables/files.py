@@ -43,19 +43,18 @@ def _uncompressed(file: BinaryIO) -> Any:
     if starts_with(file, b"\xfd7zXZ"):
         return lzma.open(file)
     if starts_with(file, b"PK\x03\x04"):
-        return _only_member(zipfile.ZipFile(file))
+        return _only_member(file)
     if starts_with(file, b"\x28\xb5\x2f\xfd"):
         raise InputError("Zstandard is not supported. Unpack the file, or use gzip, bzip2 or xz.")
     return file
 
 
-def _only_member(archive: zipfile.ZipFile) -> Any:
-    names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX")]
-    if len(names) != 1:
-        raise InputError(
-            "This is a workbook, or an archive of several files. Save the one table as CSV."
-        )
+def _only_member(file: BinaryIO) -> Any:
     try:
-        return archive.open(names[0])
-    except RuntimeError:
-        raise InputError("The archive is encrypted or of an unknown kind. Unpack it.") from None
+        archive = zipfile.ZipFile(file)
+        names = [n for n in archive.namelist() if not (n.endswith("/") or n.startswith("__MACOSX"))]
+        if len(names) == 1:
+            return archive.open(names[0])
+    except (RuntimeError, UnicodeError):
+        raise InputError("The archive is encrypted, damaged or unusual. Unpack it.") from None
+    raise InputError("This is a workbook, or an archive of several files. Save one table as CSV.")
