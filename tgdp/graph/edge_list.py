@@ -7,7 +7,8 @@ refused, since a wrong guess could send someone's data to a stranger.
 import ast
 import csv
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 from tgdp.graph.header import NUMBER, Layout, Row, find_layout
@@ -23,11 +24,16 @@ MAX_LINE = 65_536
 _SAMPLE = 200  # lines
 _SEPARATORS = "\t;,|"
 
+_SPREADSHEET_ERROR = re.compile(r"#(N/A\b|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
+_NOT_DATA = re.compile(r'```|"?sep=."?$')
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
 
 
 def read_edge_list(text: str, builder: GraphBuilder) -> None:
+    if failed := _SPREADSHEET_ERROR.search(text):
+        line = text.count("\n", 0, failed.start()) + 1
+        raise Malformed(f"{failed[0]} is a spreadsheet's error, not a name or a weight.", line)
     separator = _separator([content for _, content in islice(_lines(text), _SAMPLE)])
     layout = find_layout(list(islice(_rows(text, separator), _SAMPLE)))
     header, in_order = layout.header, (layout.source, layout.target) == (0, 1)
@@ -43,6 +49,18 @@ def read_edge_list(text: str, builder: GraphBuilder) -> None:
             builder.add_user(cells[0])
         else:
             _add_row(builder, layout, separator, line, cells)
+    if ".0" in text or not text.isascii():
+        _refuse_twins(builder.number)
+
+
+def _refuse_twins(names: Collection[str]) -> None:
+    """Exports respell names: 7 becomes 7.0 in a column with gaps, and accents come apart."""
+    for name in names:
+        twin = unicodedata.normalize("NFC", name)
+        if twin.endswith(".0") and twin[:-2].isdecimal():
+            twin = twin[:-2]
+        if twin != name and twin in names:
+            raise Malformed(f"{name!a:.60} and {twin!a:.60} look like one user. Spell them alike.")
 
 
 def _check_lone_name(builder: GraphBuilder, name: str, separator: str, line: int) -> None:
@@ -103,10 +121,10 @@ def _is_trust(weight: str, separator: str | None, line: int) -> bool:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, a comment or a spreadsheet's hint such as `sep=;`."""
+    """The lines that are not blank, a comment, a Markdown fence or a hint such as `sep=;`."""
     for line, content in numbered_lines(text):
         first = content.lstrip()[:1]
-        if first not in "#%" and not (line == 1 and re.match(r'"?sep=', content)):
+        if first not in "#%" and not (first in '`s"' and _NOT_DATA.match(content)):
             if len(content) > MAX_LINE:
                 raise Malformed(f"it is longer than {MAX_LINE:,} characters.", line)
             yield line, content
@@ -128,6 +146,7 @@ def _separator(sample: list[str]) -> str | None:
 
 def _rows(text: str, separator: str | None, after: int = 0) -> Iterator[Row]:
     """The cells of each line that has any."""
+    at_top = not after
     for line, content in _lines(text):
         if line <= after:
             continue
@@ -139,7 +158,10 @@ def _rows(text: str, separator: str | None, after: int = 0) -> Iterator[Row]:
             cells = [cell.strip() for cell in content.split(separator)]
         if len(cells) == 1 and '"' in content:
             cells.append("")  # quoted, so clearly one name
+        elif at_top and not any(cells[1:]) and '"' not in content:
+            del cells[1:]  # perhaps a title, padded by a spreadsheet
         if any(cells):
+            at_top = False
             yield line, cells
 
 

@@ -94,6 +94,8 @@ def _layout(line: int, header: list[str], below: list[list[str]]) -> Layout:
     words = [_word(cell) for cell in header]
     first = 0 if header[0] else 1  # a data frame's index has no title
     source, target = _named_ends(header) or (first, first + 1)
+    if (words[source][-1:], words[target][-1:]) == ("2", "1"):
+        source, target = target, source
     others = [place for place in range(len(header)) if place not in (source, target)]
     weights = tuple(place for place in others if words[place] in WEIGHT_NAMES)
     direction = next((place for place in others if words[place] == "type"), None)
