@@ -44,7 +44,7 @@ def test_the_approximation_brackets_the_optimum(monkeypatch, tolerate):
     graph = nx.gnm_random_graph(60, 200, seed=2)
     exact = plan(graph, protocol="lp", tolerate=tolerate)
     monkeypatch.setattr(highs, "solve", lambda *args, **kwargs: highs.Answer())
-    monkeypatch.setattr(fractional, "_ROUNDS", 30)
+    monkeypatch.setattr(fractional, "_STEPS", 2000)
     near = plan(graph, protocol="lp", tolerate=tolerate)
     assert 0.99 * exact.noise_weight < near.lower_bound <= exact.noise_weight
     assert exact.lower_bound <= near.noise_weight < 1.02 * exact.noise_weight

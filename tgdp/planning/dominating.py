@@ -39,7 +39,7 @@ def solve_dominating(problem: Problem, clock: Clock, kept: Array | None = None) 
         chosen = _try_every_set(cover)
         bound = int(chosen.sum())
     elif kept is None:
-        chosen, bound = _cover(problem.kernel(searching.part(0.4)), cover.shape[1], searching)
+        chosen, bound = _cover(problem.kernel(searching.part(0.3)), cover.shape[1], searching)
     else:
         kernel = reduce_cover(cover[cover @ kept == 0], searching)
         added, bound = _cover(kernel, cover.shape[1], searching)[0], 0
@@ -91,7 +91,7 @@ class _Components:
         self.entries = np.bincount(entry_label)
 
         model = highs.cover_model(matrix)
-        relaxed, duals = approximate(model, clock.part(0.35), rounds=3 + matrix.nnz // 5000)
+        relaxed, duals = approximate(model, clock.part(0.3), steps=200 + matrix.nnz // 200)
         by_row, by_column = bound_terms(model, duals)
         totals = np.zeros(self.row_label.max() + 1, np.int64)
         np.add.at(totals, self.row_label, by_row)

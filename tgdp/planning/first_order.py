@@ -7,6 +7,7 @@ from tgdp.planning.highs import Model
 from tgdp.planning.sparse import Array
 
 DUAL_UNIT = 1 << 30
+_BALANCE = 3  # of primal to dual steps; the duals of a cover are the smaller numbers
 
 
 def bound_terms(model: Model, duals: Array) -> tuple[Array, Array]:
@@ -26,26 +27,31 @@ def proven_bound(model: Model, duals: Array) -> float:
     return float(max(0, total) / DUAL_UNIT)
 
 
-def approximate(model: Model, clock: Clock, rounds: int) -> tuple[Array, Array]:
+def approximate(model: Model, clock: Clock, steps: int) -> tuple[Array, Array]:
     """A nearly feasible point and nearly optimal duals, by primal-dual hybrid gradient steps.
 
-    The steps are diagonal (Pock and Chambolle, 2011). Each round restarts from its average.
+    The step sizes are diagonal, and the iteration is Halpern's, reflected and restarted: each step
+    overshoots to twice its length and is then drawn back towards an anchor.
     """
     matrix = model.matrix.astype(np.float32)
     across, sizes = matrix.T, abs(matrix)
     cost, need = model.cost.astype(np.float32), model.need.astype(np.float32)
-    x_step, dual_step = 1 / sizes.sum(axis=0).clip(1), 1 / sizes.sum(axis=1).clip(1)
-    x, duals = np.zeros_like(cost), np.zeros_like(need)
-    for _ in range(rounds):
-        x_total, dual_total, steps = np.zeros_like(x), np.zeros_like(duals), 0
-        while steps < 100 and clock.left:
-            moved = (x - x_step * (cost - across @ duals)).clip(0, 1)
-            duals = np.maximum(duals + dual_step * (need - matrix @ (2 * moved - x)), 0)
-            x = moved
-            x_total += x
-            dual_total += duals
-            steps += 1
-        if not steps:
+    x_step = _BALANCE / sizes.sum(axis=0).clip(1)
+    dual_step = 1 / _BALANCE / sizes.sum(axis=1).clip(1)
+    x = x_anchor = next_x = np.zeros_like(cost)
+    duals = dual_anchor = next_duals = np.zeros_like(need)
+    restarted = 0
+    for step in range(1, steps + 1):
+        if not clock.left:
             break
-        x, duals = x_total / np.float32(steps), dual_total / np.float32(steps)
-    return x.astype(float), duals.astype(float)
+        next_x = (x - x_step * (cost - across @ duals)).clip(0, 1)
+        reflected = 2 * next_x - x
+        next_duals = np.maximum(duals + dual_step * (need - matrix @ reflected), 0)
+        if step - restarted >= max(10, step / 3):
+            x, duals = x_anchor, dual_anchor = next_x, next_duals
+            restarted = step
+        else:
+            pull = 1 / (step - restarted + 1)
+            x = (1 - pull) * reflected + pull * x_anchor
+            duals = (1 - pull) * (2 * next_duals - duals) + pull * dual_anchor
+    return next_x.astype(float), next_duals.astype(float)

@@ -13,7 +13,7 @@ from tgdp.planning.sparse import Array, Matrix, entry_rows, row_sizes
 from tgdp.weights import FULL_WEIGHT
 
 _SIMPLEX_ENTRIES = 3_000  # above this, interior point is faster
-_ROUNDS = 1000  # of the approximation, at most
+_STEPS = 50_000  # of the approximation, at most
 _HIGHS_ENTRIES_PER_SECOND = 100_000  # HiGHS is not tried where even this rate would be too slow
 
 
@@ -61,7 +61,7 @@ def _solve(model: highs.Model, clock: Clock, robust: bool) -> tuple[float, list[
         return proven_bound(model, answer.duals), [answer.x]
 
     clock.report("Approximating the linear program")
-    point, duals = approximate(model, clock.part(0.8), _ROUNDS)
+    point, duals = approximate(model, clock.part(0.8), _STEPS)
     # Dropping the dust that an approximation leaves keeps the aggregators few.
     points = [point * (point > dust) for dust in (0.02, 0.001)]
     if not robust:

@@ -17,7 +17,7 @@ def find_packing(problem: Problem, clock: Clock) -> Array:
     kernel = problem.kernel(clock)
     matrix, nodes = kernel.matrix, kernel.witnesses
     if matrix.nnz:
-        _, duals = approximate(highs.cover_model(matrix), clock.part(0.3), rounds=5)
+        _, duals = approximate(highs.cover_model(matrix), clock.part(0.3), steps=300)
         packed = greedy_packing(matrix, clock, appeal=duals + 0.01)
         if clock.left:
             packed = max(packed, greedy_packing(matrix, clock), key=np.sum)
