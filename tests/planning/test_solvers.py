@@ -122,3 +122,13 @@ def test_ctrl_c_stops_the_solver(tmp_path):
         assert process.wait(30) == 1
         assert b"Traceback" not in process.stderr.read()
     assert not psutil.wait_procs(solvers, timeout=30)[1]
+
+
+def test_solving_what_binds_matches_the_whole_robust_model(monkeypatch, check_plan):
+    graph = read_graph(nx.powerlaw_cluster_graph(150, 4, 0.3, seed=4))
+    in_parts = plan(graph, tolerate=2)
+    check_plan(in_parts, graph.trust_lists(), dict.fromkeys(graph.names, 2))
+    monkeypatch.setattr(fractional, "_SIMPLEX_ENTRIES", 10**6)
+    monkeypatch.setattr(highs, "SHORT_SECONDS", 60)
+    assert in_parts.optimal
+    assert in_parts.lower_bound == pytest.approx(plan(graph, tolerate=2).lower_bound)

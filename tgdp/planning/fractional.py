@@ -1,13 +1,13 @@
 """Fractional weights, for the LP and robust protocols."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from tgdp.planning import highs
 from tgdp.planning.clock import Clock
 from tgdp.planning.first_order import approximate, proven_bound
 from tgdp.planning.greedy import greedy_cover
 from tgdp.planning.problem import Problem, Solution
+from tgdp.planning.program import linear_program
 from tgdp.planning.routes import shortfall
 from tgdp.planning.sparse import Array, Matrix, entry_rows, row_sizes
 from tgdp.weights import FULL_WEIGHT
@@ -19,96 +19,95 @@ _HIGHS_ENTRIES_PER_SECOND = 100_000  # HiGHS is not tried where even this rate w
 
 def solve_fractional(problem: Problem, clock: Clock, kept: Array | None = None) -> Solution:
     """With `kept` weights, the solver only adds to them, and proves no bound."""
-    cover, tolerance = problem.cover, problem.tolerance
-    # A node whose peers may all be corrupt has only its own noise.
-    floor = (row_sizes(cover) <= tolerance + 1) * FULL_WEIGHT
-    if kept is not None:
-        floor = np.maximum(floor, kept)
+    clock = clock.before_end(problem.cover.nnz * 3e-7)  # leaves time for rounding
     if kept is None and not problem.robust and not problem.is_tiny:
-        kernel = problem.kernel(clock.part(0.4))
-        floor = np.zeros_like(floor)
+        kernel = problem.kernel(clock.part(0.3))
+        floor = np.zeros(problem.graph.nodes, np.int64)
         floor[kernel.taken] = FULL_WEIGHT
         model, columns = highs.cover_model(kernel.matrix), kernel.columns
     else:
-        model, columns = _model(cover, tolerance, floor)
+        # A node whose peers may all be corrupt has only its own noise.
+        floor = (row_sizes(problem.cover) <= problem.tolerance + 1) * FULL_WEIGHT
+        floor = floor if kept is None else np.maximum(floor, kept)
+        model, columns = linear_program(problem, floor)
 
     clock.report("Solving the linear program")
-    bound, points = _solve(model, clock.before_end(cover.nnz * 3e-7), problem.robust)
-    candidates = []
-    for point in points:
-        weights = floor.copy()
-        weights[columns] = np.maximum(floor[columns], _whole(point[: len(columns)]))
-        candidates.append(_make_up_shortfall(cover, weights, tolerance))
-    weights = min(candidates, key=np.sum)
+    search = _Search(problem, floor)
+    if problem.robust and model.matrix.nnz > _SIMPLEX_ENTRIES:
+        search.solve_what_binds(model, columns, clock.part(0.75))
+    else:
+        search.solve(model, columns, clock.part(0.7))
+    if not search.solved:
+        clock.report("Approximating the linear program")
+        search.approximate(model, columns, clock)
+
+    weights = search.best
     if kept is not None:
         return Solution(weights, 0, False)
-    bound = max(bound + floor.sum() / FULL_WEIGHT, min(1, len(weights)))
+    bound = max(search.bound + floor.sum() / FULL_WEIGHT, min(1, len(weights)))
     rounding = 2 * np.count_nonzero(weights % FULL_WEIGHT) / FULL_WEIGHT + 1e-7 * bound
     return Solution(weights, bound, weights.sum() / FULL_WEIGHT <= bound + rounding)
 
 
-def _solve(model: highs.Model, clock: Clock, robust: bool) -> tuple[float, list[Array]]:
-    """A proven bound, and one or more points that are feasible or nearly so."""
-    entries = model.matrix.nnz
-    if not entries:
-        return 0, [np.zeros(0)]
-    answer = highs.Answer()
-    if entries <= _SIMPLEX_ENTRIES:
-        answer = highs.solve(model, highs.SHORT_SECONDS, integer=False, presolve="off")
-    elif entries <= _HIGHS_ENTRIES_PER_SECOND * clock.left:
-        answer = highs.solve(model, clock.left * 0.7, integer=False, solver="ipm")
-    if answer.optimal and answer.x is not None and answer.duals is not None:
-        return proven_bound(model, answer.duals), [answer.x]
+class _Search:
+    """The best valid weights so far, and a bound on what must be added to `floor`."""
 
-    clock.report("Approximating the linear program")
-    point, duals = approximate(model, clock.part(0.8), _STEPS)
-    # Dropping the dust that an approximation leaves keeps the aggregators few.
-    points = [point * (point > dust) for dust in (0.02, 0.001)]
-    if not robust:
-        points.append(greedy_cover(model.matrix, appeal=point + 0.05))
-    return proven_bound(model, duals), points
+    def __init__(self, problem: Problem, floor: Array) -> None:
+        self.problem, self.floor = problem, floor
+        self.best: Array = np.full_like(floor, FULL_WEIGHT)
+        self.bound, self.solved = 0.0, False
 
+    def offer(self, point: Array, columns: Array) -> tuple[Array, Array]:
+        """Keep a model's point if it is the best once made valid. Gives weights and shortfalls."""
+        cover, tolerance = self.problem.cover, self.problem.tolerance
+        weights = self.floor.copy()
+        weights[columns] = np.maximum(weights[columns], _whole(point[: len(columns)]))
+        lacking = shortfall(cover, weights, tolerance)
+        self.best = min(self.best, _make_up(cover, weights, tolerance, lacking), key=np.sum)
+        return weights, lacking
 
-def _model(cover: Matrix, tolerance: Array, floor: Array) -> tuple[highs.Model, Array]:
-    """The linear program for the nodes that `floor` leaves short, and the nodes that it weighs.
+    def solve(self, model: highs.Model, columns: Array, clock: Clock) -> tuple[Array, Array] | None:
+        """Offer the model's optimum, if HiGHS finds it in time."""
+        entries = model.matrix.nnz
+        if not entries:
+            answer = highs.Answer(np.zeros(0), np.zeros(0), optimal=True)
+        elif entries <= _SIMPLEX_ENTRIES:
+            answer = highs.solve(model, highs.SHORT_SECONDS, integer=False, presolve="off")
+        elif entries <= _HIGHS_ENTRIES_PER_SECOND * clock.left:
+            answer = highs.solve(model, clock.left, integer=False, solver="ipm")
+        else:
+            return None
+        if not answer.optimal or answer.x is None or answer.duals is None:
+            return None
+        self.bound = max(self.bound, proven_bound(model, answer.duals))
+        weights, lacking = self.offer(answer.x, columns)
+        self.solved = bool((lacking <= 1 + row_sizes(self.problem.cover) // 20).all())  # rounding
+        return weights, lacking
 
-    The t largest of some weights sum to the least, over m >= 0, of `t * m + sum(max(0, y - m))`.
-    So node v needs `y[v] + sum(y[u]) - t * m[v] - sum(z[v, u]) >= 1` over its peers u, where
-    `z[v, u] + m[v] - y[u] >= 0`. The variables are y, then m, then z.
-    """
-    short = shortfall(cover, floor, tolerance) > 0
-    owner, column = entry_rows(cover), cover.indices
-    # A peer of full weight is always among the heaviest: it uses up one of the t, and drops out.
-    full = floor[column] == FULL_WEIGHT
-    tolerance = tolerance - np.bincount(owner[full], minlength=len(floor))
-    live = short[owner] & ~full
-    owner, column = owner[live], column[live]
-    weighed = np.bincount(column, minlength=len(floor)) > 0
-    wary = short & (tolerance > 0)
-    exposed = wary[owner] & (owner != column)
+    def solve_what_binds(self, model: highs.Model, columns: Array, clock: Clock) -> None:
+        """Solve ever larger parts of a robust model, until a part's optimum fits the whole.
 
-    row_of, y_of = np.cumsum(short) - 1, np.cumsum(weighed) - 1
-    m_of = weighed.sum() + np.cumsum(wary) - 1
-    links = np.arange(exposed.sum())
-    z, z_row = weighed.sum() + wary.sum() + links, short.sum() + links
-    blocks = [
-        (row_of[owner], y_of[column], 1),
-        (row_of[wary], m_of[wary], -tolerance[wary]),
-        (row_of[owner[exposed]], z, -1),
-        (z_row, z, 1),
-        (z_row, m_of[owner[exposed]], 1),
-        (z_row, y_of[column[exposed]], -1),
-    ]
-    rows, columns, values = (
-        np.concatenate(part, dtype=np.int32)
-        for part in zip(*((r, c, np.full(len(r), value)) for r, c, value in blocks), strict=True)
-    )
-    height, width = short.sum() + len(z), weighed.sum() + wary.sum() + len(z)
-    least = np.zeros(width)
-    least[: weighed.sum()] = floor[weighed] / FULL_WEIGHT
-    matrix = csr_array((values, (rows, columns)), shape=(height, width))
-    cost, need = np.arange(width) < weighed.sum(), np.arange(height) < short.sum()
-    return highs.Model(cost, matrix, need, least), np.flatnonzero(weighed)
+        Most nodes have weight to spare and most peers have none, so the parts stay small.
+        """
+        point, duals = approximate(model, clock.part(0.2), steps=1000)
+        weights, lacking = self.offer(point, columns)
+        rows, heavy = lacking > -FULL_WEIGHT // 2, weights > FULL_WEIGHT // 500
+        heavy[columns] |= (model.matrix.T @ duals)[: len(columns)] > 0.95  # nearly worth a weight
+        while clock.left and not self.solved:
+            found = self.solve(*linear_program(self.problem, self.floor, rows, heavy), clock)
+            if found is None:
+                return
+            weights, lacking = found
+            rows |= lacking > -FULL_WEIGHT // 4
+            heavy |= weights > 0
+
+    def approximate(self, model: highs.Model, columns: Array, clock: Clock) -> None:
+        point, duals = approximate(model, clock.part(0.9), _STEPS)
+        self.bound = max(self.bound, proven_bound(model, duals))
+        for dust in (0.02, 0.001):  # dropping the dust keeps the aggregators few
+            self.offer(point * (point > dust), columns)
+        if not self.problem.robust:
+            self.offer(greedy_cover(model.matrix, appeal=point + 0.05), columns)
 
 
 def _whole(weights: Array) -> Array:
@@ -117,9 +116,8 @@ def _whole(weights: Array) -> Array:
     return whole.clip(0, FULL_WEIGHT)
 
 
-def _make_up_shortfall(cover: Matrix, weights: Array, tolerance: Array) -> Array:
+def _make_up(cover: Matrix, weights: Array, tolerance: Array, lacking: Array) -> Array:
     """Scale up the receivers of a node that is a little short. One far short adds its own noise."""
-    lacking = shortfall(cover, weights, tolerance)
     if (lacking <= 0).all():
         return weights
     nearly = np.flatnonzero((lacking > 0) & (lacking < FULL_WEIGHT // 2))
