@@ -74,6 +74,7 @@ def enrol(directory: Path, invite: Invite) -> Profile:
     """Spends the invite. If that is cut short, another call on the directory finishes it."""
     make_private_directory(directory)
     if not (directory / KEY_FILE).exists():
+        (directory / PROFILE_FILE).unlink(missing_ok=True)  # it was the lost key's
         write_whole(directory / KEY_FILE, Key().to_pem())
     addresses = [Address.parse(address) for address in invite.addresses]
     key = read_key(directory / KEY_FILE)
@@ -96,7 +97,7 @@ def check_invite(directory: Path, text: str, role: Role) -> Invite:
     if invite.role != role:
         command = "tgdp login" if invite.role == "analyst" else "tgdp node init"
         raise InputError(f"this invite is for the role of {invite.role}: use it with `{command}`")
-    if (directory / PROFILE_FILE).exists():
+    if (directory / PROFILE_FILE).exists() and (directory / KEY_FILE).exists():
         raise InputError(f"{directory} is already enrolled: use it as it is, or name another")
     return invite
 
@@ -112,7 +113,8 @@ def read_key(path: Path) -> Key:
         return Key.from_pem(path.read_bytes())
     except (FileNotFoundError, ValueError, TypeError):
         raise TgdpError(
-            f"the key {path} is missing or damaged: restore it, or enrol anew in another directory"
+            f"the key {path} is missing or damaged: restore it, or remove it and enrol again "
+            "in the same directory, with a new invite"
         ) from None
 
 

@@ -44,7 +44,5 @@ def command() -> None:
         f"local DP all {len(nodes)}\nmembers would add their own, and miss by the last column."
     )
     if balance:
-        say(
-            f"Each node's ledger shows {balance.spent.epsilon} of {balance.allowance.epsilon} spent."
-        )
+        say("Each node's ledger shows {spent:g} of {budget:g} spent.".format(**balance.to_json()))
     say("\nThe cluster is stopped and removed. For your own data, see `tgdp cluster up --help`.")

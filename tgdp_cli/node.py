@@ -63,12 +63,13 @@ def init(
     directory: str, invite: str, table: dict[str, Any], policy: dict[str, Any], **addresses: Any
 ) -> None:
     """Make a node in DIR, and enrol it."""
-    from tgdp_node.home import create_node
+    from tgdp_node.home import Home, create_node
     from tgdp_node.policy import make_policy
 
-    profile = create_node(
-        directory, invite, make_policy(**policy), table=_register(**table), **_given(addresses)
-    )
+    home = Home(directory)
+    chosen = make_policy(home.config().policy if home.config_path.exists() else None, **policy)
+    settings = _given({"table": _register(**table), **addresses})
+    profile = create_node(directory, invite, chosen, **settings)
     say(f"Enrolled as {profile.membership.name}. Give this ID to those who trust you:")
     say(profile.key.id)
 

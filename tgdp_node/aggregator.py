@@ -26,7 +26,6 @@ class Aggregator:
         self._seeds: dict[str, bytes] = {}
         self._total: Words | None = None
         self._closed = False
-        self._released = False
         self.arrived: set[str] = set()
 
     @property
@@ -73,9 +72,6 @@ class Aggregator:
         self, senders: Collection[str], noise: Words
     ) -> Callable[[], tuple[Broadcast, Payload]]:
         """The job that makes this round's one broadcast, of the shares of `senders`."""
-        if self._released:
-            raise Refused("it has already released this round")
-        self._released = self._closed = True
         # A sender's full share goes last, once its seeds are acknowledged. So among honest
         # parties, a share that is already in the total is never left out of the agreement.
         if not self._summed <= set(senders) <= self.arrived:

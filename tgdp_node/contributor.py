@@ -10,6 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from tgdp.errors import Refused
 from tgdp.protocol.shares import split
 from tgdp.protocol.shell import Payload, Pending
 from tgdp.protocol.spec import Contract, Parameters, Words, as_payload
@@ -115,7 +116,10 @@ class Contributor:
             seeded=receiver is not self._receivers[-1],
         )
         if receiver.id == self._node.key.id:
-            self._keep(share, payload)
+            try:
+                self._keep(share, payload)
+            except Refused as refusal:
+                self._give_up(f"it could not add its own share: {refusal}")
         elif receiver.id not in self._node.trusted():
             self._give_up("a receiver is no longer on its trust list")
         else:

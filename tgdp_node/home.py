@@ -89,28 +89,25 @@ class Home:
                 file.write(line)
 
 
-def create_node(
-    directory: PathLike,
-    invite: str,
-    policy: Policy,
-    *,
-    listen: str | None = None,
-    advertise: str = "",
-    receives: bool = True,
-    table: Registration | None = None,
-) -> Profile:
-    """Checks everything before it spends the invite. If it is cut short it can be run again."""
+def create_node(directory: PathLike, invite: str, policy: Policy, **fields: object) -> Profile:
+    """Checks everything before it spends the invite. `fields` are those of `Config`.
+
+    It can be run again if it was cut short or the key is lost, and then keeps the ledger, the
+    trust list and every setting that is not given anew.
+    """
     home = Home(directory)
     accepted = check_invite(home.directory, invite, "node")
-    if listen is None:
-        local = Address.parse(accepted.addresses[0]).is_loopback or not receives
-        listen = "127.0.0.1:0" if local else "[::]:0"
-    config = Config(policy, listen, advertise, receives, table)
+    if home.config_path.exists():
+        before = msgspec.structs.asdict(home.config())
+    else:
+        local = Address.parse(accepted.addresses[0]).is_loopback or fields.get("receives") is False
+        before = {"listen": "127.0.0.1:0" if local else "[::]:0"}
+    config = Config(**{**before, **fields, "policy": policy})
 
     make_private_directory(home.directory)
     if not home.ledger_path.exists():
-        if (home.directory / KEY_FILE).exists():
-            raise DamagedLedger(home.ledger_path, "there is a key here, and no ledger")
+        if (home.directory / KEY_FILE).exists() or home.config_path.exists():
+            raise DamagedLedger(home.ledger_path, "the rest of a node is here")
         Ledger.create(home.ledger_path)
     if not home.trust_path.exists():
         write_trust(home.trust_path, {})

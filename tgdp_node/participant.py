@@ -44,10 +44,7 @@ class Participant:
 
     def wants_share(self, sender: str, share: Share, size: int) -> bool:
         """Whether a share's payload is worth reading. Raises Refused with the cause."""
-        aggregator = self._round_of(share).aggregator
-        if not aggregator:
-            raise Refused("it is not aggregating in this round")
-        return aggregator.wants(sender, share, size)
+        return self._round_of(share).open_aggregator().wants(sender, share, size)
 
     def accept_share(self, sender: str, share: Share, payload: Payload) -> None:
         self._round_of(share).accept(sender, share, payload)
@@ -64,10 +61,11 @@ class Participant:
     def _prepare(self, assignment: Assignment, payload: Payload) -> None:
         round_id = assignment.spec.round
         earlier = self._rounds.get(round_id)
-        if earlier and (earlier.is_frozen or earlier.assignment.attempt >= assignment.attempt):
+        if earlier and earlier.assignment.attempt >= assignment.attempt:
             return
         parameters = earlier.parameters if earlier else None
-        # Shares accepted under the earlier assignment go with it: its weight no longer holds.
+        # Shares accepted under the earlier assignment go with it, as its weight no longer holds.
+        # If that one had committed, the ledger will refuse this one.
         self._drop(round_id)
         try:
             contract = check_assignment(self._node, assignment)
@@ -75,7 +73,7 @@ class Participant:
             if payload or parameters is None:
                 parameters = unpack_parameters(assignment.spec.parameters, payload)
         except TgdpError as error:
-            self._decline(round_id, assignment.attempt, str(error), uncharged=True)
+            self._decline(round_id, assignment.attempt, str(error))
             return
         self._rounds[round_id] = NodeRound(self._node, contract, assignment, parameters)
         expire = partial(self._forget, round_id)
@@ -102,12 +100,12 @@ class Participant:
                 self._node.shell.tell(AttendRequest(broadcast=stored[0]), stored[1])
                 return
         reason = "it restarted during the round, or never had this assignment"
-        self._decline(commit.round, commit.attempt, reason, uncharged=False)
+        self._decline(commit.round, commit.attempt, reason)
 
-    def _decline(self, round_id: str, attempt: int, reason: str, uncharged: bool) -> None:
+    def _decline(self, round_id: str, attempt: int, reason: str) -> None:
         round_id, reason = round_id[:32], reason[:MAX_REASON_LENGTH]
         log.info("declined a round: %s", reason, extra={"round": round_id})
-        withdrawal = Withdrawal(round=round_id, attempt=attempt, reason=reason, uncharged=uncharged)
+        withdrawal = Withdrawal(round=round_id, attempt=attempt, reason=reason)
         self._node.shell.tell(AttendRequest(withdrawal=withdrawal))
 
     def _finish(self, finished: Finished) -> None:

@@ -32,8 +32,8 @@ class NodeRound:
         self.contract = contract
         self.assignment = assignment
         self.parameters = parameters
-        self.aggregator = Aggregator(node, contract, assignment) if assignment.weight else None
-        self.is_frozen = False
+        self._aggregator = Aggregator(node, contract, assignment) if assignment.weight else None
+        self._commit_heard = False
         self._deadline = node.shell.now() + assignment.seconds
         self._contributor: Contributor | None = None
         self._pending: list[Pending] = []
@@ -41,7 +41,6 @@ class NodeRound:
         self._unreached: set[str] = set()
         self._reports: list[tuple[AttendRequest, Payload]] = []
         self._noise: Words | None = None
-        self._uncharged = True
         self._collected = False
         self._stopped = False
 
@@ -59,11 +58,11 @@ class NodeRound:
         self._pending.append(shell.later(self.assignment.patience / 2, self._say_ready))
 
     def commit(self) -> None:
-        if self.is_frozen:
+        if self._commit_heard:
             for report in self._reports:
                 self._node.shell.tell(*report)
             return
-        self.is_frozen = True
+        self._commit_heard = True
         self._cancel_pending()
         try:
             check_route(self._node, self.assignment)  # the trust list may have changed
@@ -78,7 +77,6 @@ class NodeRound:
             terms.query.unit,
         )
         allowance = self._node.policy.allowance
-        self._uncharged = False
         self._node.shell.work(
             partial(self._node.ledger.commit, purpose, terms.mechanism.cost, allowance),
             self._committed,
@@ -86,15 +84,18 @@ class NodeRound:
             lane="ledger",
         )
 
-    def accept(self, sender: str, share: Share, payload: Payload) -> None:
-        if not self.aggregator:
+    def open_aggregator(self) -> Aggregator:
+        if not self._aggregator:
             raise Refused("it is not aggregating in this round")
-        self.aggregator.accept(sender, share, payload)
+        return self._aggregator
+
+    def accept(self, sender: str, share: Share, payload: Payload) -> None:
+        self.open_aggregator().accept(sender, share, payload)
         self._close_if_complete()
 
     def excuse(self, senders: Iterable[str]) -> None:
-        if self.aggregator:
-            self.aggregator.excuse(senders)
+        if self._aggregator:
+            self._aggregator.excuse(senders)
             self._close_if_complete()
 
     def agree(self, senders: Collection[str]) -> None:
@@ -103,7 +104,7 @@ class NodeRound:
 
     def stop(self) -> None:
         self._stopped = True
-        self.aggregator = self.parameters = self._noise = None
+        self._aggregator = self.parameters = self._noise = None
         self._cancel_pending()
         if self._contributor:
             self._contributor.stop()
@@ -144,12 +145,11 @@ class NodeRound:
             )
             self._contributor.start(self.parameters, (self._deadline - node.shell.now()) / 2)
         else:
-            self._uncharged = True
-            self._withdraw(over_budget(node, terms.mechanism.cost))
+            self._withdraw(over_budget(node, terms.mechanism.cost), uncharged=True)
         self.parameters = None
         # Noise is drawn only for a round that the ledger has recorded, and without noise nothing
         # is released. That is what keeps a restarted or replayed round from a second release.
-        if self.aggregator:
+        if self._aggregator:
             draw = partial(
                 node.noise.take, terms.mechanism, self.assignment.weight, terms.dimension
             )
@@ -161,7 +161,7 @@ class NodeRound:
             self._close_if_complete()
 
     def _close_if_complete(self) -> None:
-        aggregator = self.aggregator
+        aggregator = self._aggregator
         if not aggregator or not aggregator.has_all or self._noise is None or self._collected:
             return
         self._collected = True
@@ -174,10 +174,10 @@ class NodeRound:
 
     def _release(self, senders: Collection[str]) -> None:
         noise, self._noise = self._noise, None
-        if noise is None or not self.aggregator:
+        if noise is None or not self._aggregator:
             return
         try:
-            job = self.aggregator.release(frozenset(senders), noise)
+            job = self._aggregator.release(frozenset(senders), noise)
         except Refused as error:
             self._quit(error)
         else:
@@ -199,14 +199,14 @@ class NodeRound:
             self._node.shell.tell_owner(f"round {self.contract.round} failed here: {error!r}")
             self._withdraw("it could not write to its disk, or had an internal error")
 
-    def _withdraw(self, reason: str) -> None:
+    def _withdraw(self, reason: str, uncharged: bool = False) -> None:
         log.warning("withdrew from a round: %s", reason, extra={"round": self.contract.round})
         withdrawal = Withdrawal(
             round=self.contract.round,
             attempt=self.assignment.attempt,
             reason=reason,
-            uncharged=self._uncharged,
-            aggregating=self.aggregator is not None,
+            uncharged=uncharged,
+            aggregating=self._aggregator is not None,
         )
         self._report(AttendRequest(withdrawal=withdrawal))
 

@@ -32,6 +32,8 @@ def _options(peer: bytes) -> Options:
         ("grpc.service_config_disable_resolution", 1),
         ("grpc.use_local_subchannel_pool", 1),
         ("grpc.initial_reconnect_backoff_ms", 200),
+        # Despite its name, this is how long connecting and the handshake may take.
+        ("grpc.min_reconnect_backoff_ms", 8000),
         ("grpc.max_reconnect_backoff_ms", 2000),
     ]
 

@@ -247,7 +247,7 @@ class Withdrawal(_message.Message):
     attempt: _builtins.int
     reason: _builtins.str
     uncharged: _builtins.bool
-    """It is certain that the node was not charged."""
+    """At commit, its ledger refused the charge."""
     aggregating: _builtins.bool
     """It still aggregates for others."""
     def __init__(
