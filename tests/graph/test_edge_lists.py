@@ -144,3 +144,13 @@ def test_any_text_is_read_or_refused(read, text):
     except InputError:
         return
     assert all(name and name not in peers for name, peers in trusted.items())
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", ","])
+def test_a_long_file_keeps_its_rules_and_line_numbers(read, gap):
+    lines = ["source target", *(f"{v} {v + 1}" for v in range(9000))]
+    lines[4000:4000] = ["source target", "#no edge", "%no edge"]
+    text = "\n".join(lines).replace(" ", gap) + "\n"
+    assert read(text) == {str(v): [str(v + 1)] for v in range(9000)} | {"9000": []}
+    with pytest.raises(InputError, match="line 9005: "):
+        read(text + '"open')

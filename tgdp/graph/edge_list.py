@@ -17,6 +17,7 @@ from tgdp.graph.model import (
     Malformed,
     attributes_trust,
     is_trust,
+    numbered_blocks,
     numbered_lines,
 )
 
@@ -26,6 +27,7 @@ _SEPARATORS = "\t;,|"
 
 _SPREADSHEET_ERROR = re.compile(r"#(N/A\b|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
 _NOT_DATA = re.compile(r'```|"?sep=."?$')
+_PLAIN_NAME = r'[^\s,;|#%"{`=]{1,1000}+'
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
 
@@ -36,19 +38,20 @@ def read_edge_list(text: str, builder: GraphBuilder) -> None:
         raise Malformed(f"{failed[0]} is a spreadsheet's error, not a name or a weight.", line)
     separator = _separator([content for _, content in islice(_lines(text), _SAMPLE)])
     layout = find_layout(list(islice(_rows(text, separator), _SAMPLE)))
-    header, in_order = layout.header, (layout.source, layout.target) == (0, 1)
-    number, append = builder.number, builder.ends[True, False].append
-    for line, cells in _rows(text, separator, after=layout.header_line):
-        if cells == header:  # files that were joined repeat it
+    gap = separator or " "
+    is_plain = re.compile(f"(?:{_PLAIN_NAME}{re.escape(gap)}{_PLAIN_NAME}\n)*+").fullmatch
+    for first, block in numbered_blocks(text):
+        # Nearly all of a large file is plain pairs of names, which need no look at each line.
+        in_body = first > layout.header_line and not (layout.header and layout.header[0] in block)
+        if in_body and (layout.source, layout.target) == (0, 1) and is_plain(block):
+            builder.add_pairs(block.replace(gap, " ").split())
             continue
-        if len(cells) == 2 and in_order and cells[0] and cells[1]:  # most lines of a large file
-            append(number[cells[0]])
-            append(number[cells[1]])
-        elif len(cells) == 1:
-            _check_lone_name(builder, cells[0], separator or " ", line)
-            builder.add_user(cells[0])
-        else:
-            _add_row(builder, layout, separator, line, cells)
+        for line, cells in _rows(block, separator, first, after=layout.header_line):
+            if len(cells) == 1:
+                _check_lone_name(builder, cells[0], gap, line)
+                builder.add_user(cells[0])
+            elif cells != layout.header:  # files that were joined repeat it
+                _add_row(builder, layout, separator, line, cells)
     if ".0" in text or not text.isascii():
         _refuse_twins(builder.number)
 
@@ -79,9 +82,8 @@ def _check_lone_name(builder: GraphBuilder, name: str, separator: str, line: int
 def _add_row(
     builder: GraphBuilder, layout: Layout, separator: str | None, line: int, cells: list[str]
 ) -> None:
-    def cell(place: int | None) -> str:
-        return cells[place] if place is not None and place < len(cells) else ""
-
+    by_place: dict[int | None, str] = dict(enumerate(cells))
+    cell = by_place.get
     if layout.header and any(cells[len(layout.header) :]):
         raise Malformed(
             "it has more cells than the header. Quote a name that holds the separator.", line
@@ -93,10 +95,10 @@ def _add_row(
     if not target:
         builder.add_user(source)
         return
-    if layout.note is not None and NUMBER.fullmatch(cell(layout.note)):
+    if NUMBER.fullmatch(cell(layout.note, "")):
         raise Malformed("a number stands in a column of text. Name the column 'weight'.", line)
     trust = all([_is_trust(weight, separator, line) for weight in weights])  # noqa: C419
-    builder.add_edge(source, target, trust, cell(layout.direction).lower() == "directed")
+    builder.add_edge(source, target, trust, cell(layout.direction, "").lower() == "directed")
 
 
 def _is_trust(weight: str, separator: str | None, line: int) -> bool:
@@ -120,11 +122,11 @@ def _is_trust(weight: str, separator: str | None, line: int) -> bool:
         ) from None
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
+def _lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, a comment, a Markdown fence or a hint such as `sep=;`."""
-    for line, content in numbered_lines(text):
-        first = content.lstrip()[:1]
-        if first not in "#%" and not (first in '`s"' and _NOT_DATA.match(content)):
+    for line, content in numbered_lines(text, first):
+        opening = content.lstrip()[:1]
+        if opening not in "#%" and not (opening in '`s"' and _NOT_DATA.match(content)):
             if len(content) > MAX_LINE:
                 raise Malformed(f"it is longer than {MAX_LINE:,} characters.", line)
             yield line, content
@@ -144,10 +146,10 @@ def _separator(sample: list[str]) -> str | None:
     return mark
 
 
-def _rows(text: str, separator: str | None, after: int = 0) -> Iterator[Row]:
+def _rows(text: str, separator: str | None, first: int = 1, after: int = 0) -> Iterator[Row]:
     """The cells of each line that has any."""
-    at_top = not after
-    for line, content in _lines(text):
+    at_top = first == 1 and not after
+    for line, content in _lines(text, first):
         if line <= after:
             continue
         if '"' in content or "#" in content or "{" in content:

@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, pairwise
+from itertools import count, pairwise
 from typing import Any
 
 import numpy as np
@@ -120,6 +120,10 @@ class GraphBuilder:
     def add_edge(self, first: str, second: str, trust: bool = True, one_way: bool = False) -> None:
         self.ends[trust, one_way].extend((self.number[first], self.number[second]))
 
+    def add_pairs(self, names: list[str]) -> None:
+        """Add an edge of trust for each two names."""
+        self.ends[True, False].extend(map(self.number.__getitem__, names))
+
     def declare_user(self, name: str, line: int | None = None) -> None:
         """Add a user of a format that lists each user once."""
         if name in self.number:
@@ -155,15 +159,15 @@ def check_size(users: int, line: int | None = None) -> None:
         raise Malformed(f"{users:,} users are more than the limit of {MAX_USERS:,}.", line)
 
 
-def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Every line with its number, split a block at a time to keep memory small."""
+def numbered_blocks(text: str) -> Iterator[tuple[int, str]]:
+    """Runs of whole lines, each with the number of its first. Small runs keep memory small."""
+    start, line = 0, 1
+    while start < len(text):
+        end = text.find("\n", start + (1 << 14)) + 1 or len(text)
+        yield line, text[start:end]
+        start, line = end, line + text.count("\n", start, end)
 
-    def blocks() -> Iterator[list[str]]:
-        start = 0
-        while start < len(text):
-            end = text.find("\n", start + (1 << 16))
-            end = len(text) if end < 0 else end
-            yield text[start:end].split("\n")
-            start = end + 1
 
-    return enumerate(chain.from_iterable(blocks()), 1)
+def numbered_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
+    for line, block in numbered_blocks(text):
+        yield from enumerate(block.removesuffix("\n").split("\n"), first - 1 + line)
