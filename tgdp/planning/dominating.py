@@ -27,7 +27,7 @@ from tgdp.planning.sparse import (
 from tgdp.weights import FULL_WEIGHT
 
 _EASY_ENTRIES = 500  # HiGHS is all but sure to finish such a component at once
-_HOPELESS_ENTRIES = 100_000  # and on one above this, to improve neither the cover nor the bound
+_HIGHS_ENTRIES_PER_SECOND = 20_000  # with less time, it improves neither the cover nor the bound
 _SEARCH_ENTRIES_PER_SECOND = 2_000_000  # a cautious rate for setting up the local search
 
 
@@ -69,9 +69,9 @@ def _cover(kernel: Kernel, columns: int, clock: Clock) -> tuple[Mask, int]:
     chosen[kernel.taken] = True
     if kernel.matrix.nnz:
         parts = _Components(kernel.matrix, len(kernel.taken), clock)
-        if parts.provable().size:
-            parts.search(clock.part(0.3), patience=2)
-            parts.prove(clock.part(0.7))
+        if parts.provable(clock).size:
+            parts.search(clock.part(0.2), patience=2)
+            parts.prove(clock.part(0.65))
         parts.search(clock, patience=math.inf)
         chosen[kernel.columns[parts.chosen]] = True
         bound += int(parts.bounds.sum())
@@ -104,9 +104,10 @@ class _Components:
         unsolved: Mask = sizes > self.bounds
         return unsolved
 
-    def provable(self) -> Array:
+    def provable(self, clock: Clock) -> Array:
         """The unsolved components that are worth handing to HiGHS, smallest first."""
-        labels = np.flatnonzero(self.unsolved() & (self.entries <= _HOPELESS_ENTRIES))
+        most = _HIGHS_ENTRIES_PER_SECOND * clock.left
+        labels = np.flatnonzero(self.unsolved() & (self.entries <= most))
         return labels[np.argsort(self.entries[labels], kind="stable")]
 
     def report(self, clock: Clock, size: SupportsInt, bound: SupportsInt) -> None:
@@ -132,7 +133,7 @@ class _Components:
         self.chosen[columns] = search.best
 
     def prove(self, clock: Clock) -> None:
-        labels = self.provable()
+        labels = self.provable(clock)
         by_label = np.argsort(self.row_label, kind="stable")
         starts = pointers(np.bincount(self.row_label))
         for done, label in enumerate(labels):

@@ -45,8 +45,9 @@ def solve_fractional(problem: Problem, clock: Clock, kept: Array | None = None) 
     if kept is not None:
         return Solution(weights, 0, False)
     bound = max(search.bound + floor.sum() / FULL_WEIGHT, min(1, len(weights)))
-    rounding = 2 * np.count_nonzero(weights % FULL_WEIGHT) / FULL_WEIGHT + 1e-7 * bound
-    return Solution(weights, bound, weights.sum() / FULL_WEIGHT <= bound + rounding)
+    rounding = 2 * np.count_nonzero(weights % FULL_WEIGHT) / FULL_WEIGHT if search.solved else 0
+    optimal = weights.sum() / FULL_WEIGHT <= bound * (1 + 1e-7) + rounding
+    return Solution(weights, bound, optimal)
 
 
 class _Search:
