@@ -22,7 +22,7 @@ MAX_WHERE = 10_000
 LARGEST, SMALLEST = 1e50, 1e-50
 
 
-def _number(value: object, name: str) -> float:
+def read_number(value: object, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real | Decimal | str):
         raise InputError(f"{name} must be a number, not {shown(value)}")
     try:
@@ -34,21 +34,21 @@ def _number(value: object, name: str) -> float:
     return number + 0.0  # minus zero would give one query two spellings
 
 
-def _positive(value: object, name: str) -> float:
-    number = _number(value, name)
+def read_positive(value: object, name: str) -> float:
+    number = read_number(value, name)
     if number < SMALLEST:
         raise InputError(f"{name} must be above 0 (at least {SMALLEST:g}), not {number:g}")
     return number
 
 
 def _share(value: object, name: str) -> float:
-    number = _number(value, name)
+    number = read_number(value, name)
     if not 1e-6 <= number <= 1 - 1e-6:
         raise InputError(f"{name} must be between 0 and 1 (0.000001 to 0.999999), not {number:g}")
     return number
 
 
-def _whole(value: object, name: str, most: int) -> int:
+def read_whole(value: object, name: str, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from 1 to {most:,}")
     return int(value)
@@ -61,7 +61,7 @@ def _decimal(value: Any, name: str, least: str, most: str) -> Decimal:
     return number
 
 
-def _text(value: object, name: str, longest: int = MAX_NAME) -> str:
+def read_text(value: object, name: str, longest: int = MAX_NAME) -> str:
     if not isinstance(value, str) or not 0 < len(value.strip()) <= longest:
         raise InputError(f"{name} must be text of 1 to {longest:,} characters, not {shown(value)}")
     text = value.strip()
@@ -70,7 +70,7 @@ def _text(value: object, name: str, longest: int = MAX_NAME) -> str:
     return text
 
 
-def _items(value: object, name: str) -> list[object]:
+def read_items(value: object, name: str) -> list[object]:
     """A list, or one line of CSV."""
     if isinstance(value, str):
         try:
@@ -82,23 +82,24 @@ def _items(value: object, name: str) -> list[object]:
     return list(islice(value, MAX_CELLS + 1))
 
 
-def _names(value: object, name: str) -> tuple[str, ...]:
-    items = _items(value, name)
+def read_names(value: object, name: str) -> tuple[str, ...]:
+    items = read_items(value, name)
     if not 1 <= len(items) <= MAX_CELLS:
         raise InputError(f"{name} must list 1 to {MAX_CELLS:,} names")
     names = tuple(
-        _text(str(item) if isinstance(item, Real) else item, f"each of {name}") for item in items
+        read_text(str(item) if isinstance(item, Real) else item, f"each of {name}")
+        for item in items
     )
     if len(set(names)) < len(names):
         raise InputError(f"{name} lists a name twice; give each once")
     return names
 
 
-def _bounds(value: object, name: str) -> tuple[float, float]:
-    items = _items(value, name)
+def read_bounds(value: object, name: str) -> tuple[float, float]:
+    items = read_items(value, name)
     if len(items) != 2:
         raise InputError(f"{name} must be two numbers, low and high")
-    low, high = (_number(item, f"each of {name}") for item in items)
+    low, high = (read_number(item, f"each of {name}") for item in items)
     if high - low < SMALLEST:
         raise InputError(f"{name} must have low below high, not {low:g} and {high:g}")
     return low, high
@@ -111,21 +112,21 @@ def _unit(value: object, name: str) -> str:
 
 
 READERS: dict[str, Callable[[object, str], object]] = {
-    "columns": _names,
+    "columns": read_names,
     "epsilon": partial(_decimal, least="1e-9", most="1e6"),
     "delta": partial(_decimal, least="1e-30", most="0.5"),
-    "bounds": _bounds,
-    "fill": _number,
-    "where": partial(_text, longest=MAX_WHERE),
-    "by": _text,
-    "groups": _names,
-    "bins": partial(_whole, most=MAX_CELLS),
-    "categories": _names,
+    "bounds": read_bounds,
+    "fill": read_number,
+    "where": partial(read_text, longest=MAX_WHERE),
+    "by": read_text,
+    "groups": read_names,
+    "bins": partial(read_whole, most=MAX_CELLS),
+    "categories": read_names,
     "q": _share,
-    "clip": _positive,
+    "clip": read_positive,
     "unit": _unit,
     "confidence": _share,
-    "function": _text,
-    "dimension": partial(_whole, most=MAX_DIMENSION),
-    "rounds": partial(_whole, most=MAX_ROUNDS),
+    "function": read_text,
+    "dimension": partial(read_whole, most=MAX_DIMENSION),
+    "rounds": partial(read_whole, most=MAX_ROUNDS),
 }

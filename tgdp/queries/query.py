@@ -7,12 +7,14 @@ from typing import Any
 import msgspec
 
 from tgdp.errors import InputError
+from tgdp.queries.features import Features, read_features
 from tgdp.queries.options import MAX_CELLS, READERS
 from tgdp.queries.statistics import statistic_named
 from tgdp.tables import check_labels, parse_where
 
 FORMAT = 1
 MAX_JSON = 500_000
+_READERS = {**READERS, "features": read_features}
 _ALWAYS_APPLY = {"epsilon", "delta", "unit", "confidence", "rounds", "where", "by", "groups"}
 
 
@@ -38,6 +40,7 @@ class Query:
     function: str | None = None
     dimension: int | None = None
     rounds: int = 1
+    features: Features | None = None
 
     @classmethod
     def of(cls, statistic: str, column: object = None, **options: object) -> "Query":
@@ -66,14 +69,14 @@ class Query:
         kind = statistic_named(statistic)
         given: dict[str, Any] = {}
         for name, value in options.items():
-            if name not in READERS:
+            if name not in _READERS:
                 raise InputError(f"{name[:50]!r} is not an option of a query")
             if value is None:
                 continue
             label = "column" if name == "columns" else name
             if name not in _ALWAYS_APPLY | kind.needs | kind.takes:
                 raise InputError(f"{label} does not apply to {statistic}; leave it out")
-            given[name] = READERS[name](value, label)
+            given[name] = _READERS[name](value, label)
         for name in sorted(({"epsilon"} | kind.needs) - given.keys()):
             raise InputError(f"{statistic} needs {_WHAT_IS.get(name, name)}")
         query = kind.complete(cls(statistic, **given))
@@ -109,7 +112,8 @@ class Query:
     def needed_columns(self) -> tuple[str, ...]:
         """Every column that the encoder reads."""
         filtered = sorted(parse_where(self.where).columns) if self.where else []
-        return tuple(dict.fromkeys([*self.columns, *filtered, *([self.by] if self.by else [])]))
+        read = self.features.columns if self.features else self.columns
+        return tuple(dict.fromkeys([*read, *filtered, *([self.by] if self.by else [])]))
 
     def with_epsilon(self, epsilon: object) -> "Query":
         return self._checked(self.statistic, {**self._options(), "epsilon": epsilon})
@@ -117,6 +121,9 @@ class Query:
     def describe(self) -> str:
         """One printable line of bounded length, for ledgers and history."""
         subject = f"function {self.function}" if self.function else _listed(self.columns)
+        if self.features:
+            *inputs, label = self.features.columns
+            subject = f"a {self.features.model} model of {label} from {_listed(tuple(inputs))}"
         details = {
             "in": self.bounds and "{:g}..{:g}".format(*self.bounds),
             "categories": _listed(self.categories or ()),
@@ -139,6 +146,7 @@ class Query:
 
     def _options(self) -> dict[str, object]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values["features"] = self.features and self.features.to_json()
         return {
             name: _spelled(value) if isinstance(value, Decimal) else value
             for name, value in values.items()
@@ -151,6 +159,7 @@ _WHAT_IS = {
     "epsilon": "epsilon, the privacy budget to spend",
     "columns": "a column",
     "bounds": "bounds, low and high; choose them without looking at the data",
+    "features": "features, a description of the model's inputs; `tgdp train` asks for gradients",
     "clip": "clip, the largest norm that a vector may have",
 }
 

@@ -4,15 +4,18 @@ Everything here works on arrays of the table's capacity. Rows are left out by mu
 zero, never by selecting, so that the work is the same however many rows there are or match.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tgdp.queries.lattice import GRID_BITS, Flags, Floats, Integers, clamp
 from tgdp.tables import Table, Where
 
 if TYPE_CHECKING:
     from tgdp.queries.query import Query
+
+Cells = NDArray[np.signedinteger[Any]]
 
 # Additions to one total wait for each other. Taking turns among several copies of each total
 # keeps a table whose rows all fall in one cell from being slower than any other.
@@ -31,6 +34,10 @@ class Rows:
         self.group: Integers | int = 0
         if query.by and query.groups:
             self.group = self.positions(query.by, query.groups)
+
+    def divide(self, group: Integers, groups: int) -> None:
+        """Puts each row in the given group, as a simulation does with each user's rows."""
+        self.group, self._groups = group, groups
 
     def positions(self, column: str, labels: tuple[str, ...]) -> Integers:
         """Each row's place among `labels`. Rows with any other value stop counting."""
@@ -57,7 +64,7 @@ class Rows:
         """Each group's sum of `values` over its kept rows."""
         return self.tally(values, 0, 1)
 
-    def tally(self, values: Integers | int, cell: Integers | int, cells: int) -> Integers:
+    def tally(self, values: Integers | int, cell: Cells | int, cells: int) -> Integers:
         """Like `total`, with each group split into `cells` and each row added to its `cell`."""
         counted: Integers = np.multiply(self.kept, values, dtype=np.int64)
         size = self._groups * cells
@@ -65,7 +72,8 @@ class Rows:
             return np.array([counted.sum()])
         lanes = np.arange(counted.size) & (_LANES - 1)
         totals = np.zeros((size, _LANES), np.int64)
-        np.add.at(totals.ravel(), (self.group * cells + cell) * _LANES + lanes, counted)
+        places = np.add(self.group * cells, cell, dtype=np.int64)
+        np.add.at(totals.ravel(), places * _LANES + lanes, counted)
         return totals @ np.ones(_LANES, np.int64)
 
     def real_total(self, spans: Floats) -> Floats:
