@@ -4,18 +4,19 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import partial
 
 from coordinator.archive import Archive
 from coordinator.attendance import Attendance, Stream
 from coordinator.context import Coordinator
-from coordinator.database import LEASE_SECONDS, Database, StoreError
+from coordinator.database import Database, StoreError
 from coordinator.directory import Directory
 from coordinator.enrolment import Enrolment
 from coordinator.home import Home
 from coordinator.layouts import Layouts
-from coordinator.roster import Roster
+from coordinator.lease import HEARTBEAT_SECONDS, Lease
+from coordinator.roster import Enrolled, Roster
 from coordinator.rounds import Rounds
 from coordinator.service import Service
 from tgdp.files import PathLike, daemon_lock
@@ -32,20 +33,23 @@ from tgdp.wire.v1.enrolment_pb2_grpc import add_EnrolmentServiceServicer_to_serv
 
 log = logging.getLogger("tgdp.coordinator")
 
-HEARTBEAT_SECONDS = 0.5
-
 
 class Term(AsyncShell):
-    """The `CoordinatorShell` of one spell as the active coordinator."""
+    """The `CoordinatorShell` of one spell as the active coordinator.
 
-    def __init__(self, home: Home, database: Database) -> None:
+    Nothing reaches its rounds, or leaves them, once the lease is over. They are its successor's.
+    """
+
+    def __init__(
+        self, home: Home, database: Database, lease: Lease, members: list[Enrolled]
+    ) -> None:
         super().__init__()
         self._home = home
         self._database = database
+        self._lease = lease
         self._roster = Roster(database)
         self._streams: dict[str, Stream] = {}
-        self._ended = False
-        self.directory = Directory(self._roster.members())
+        self.directory = Directory(members)
         self._coordinator = Coordinator(
             self.directory,
             Layouts(self.directory, self),
@@ -55,15 +59,17 @@ class Term(AsyncShell):
         self.rounds = Rounds(self._coordinator)
 
     def send(self, node: str, message: AttendResponse, payload: Payload = b"") -> None:
-        if stream := self._streams.get(node):
+        if self._lease.holds and (stream := self._streams.get(node)):
             stream.outbox.put(message, payload)
 
     def wall_time(self) -> float:
         return time.time()
 
     def later(self, seconds: float, then: Callable[[], None]) -> Pending:
-        """Rounds that outlive this term are its successor's to end."""
-        return super().later(seconds, lambda: None if self._ended else then())
+        return super().later(seconds, partial(self._while_active, then))
+
+    def call_from_thread(self, callback: Callable[[], None]) -> None:
+        super().call_from_thread(partial(self._while_active, callback))
 
     async def serve(self) -> None:
         """Until cancelled, or until the right to be active is in doubt."""
@@ -71,8 +77,7 @@ class Term(AsyncShell):
         attendance = Attendance(self.rounds, self.directory, self._streams)
         service = Service(self._coordinator, self.rounds, attendance, self._roster, self)
         enrolment = Enrolment(home, self._roster, self.directory, self)
-        asked = self.loop.time()
-        unfinished = self._coordinator.archive.unfinished()
+        unfinished = await self._lease.renew(self.aside(self._coordinator.archive.unfinished))
 
         members = Server(listen, server_credentials(home.key, enrolment.authority), 4 << 20)
         add_CoordinatorServiceServicer_to_server(service, members.grpc)  # type: ignore[arg-type]
@@ -86,28 +91,25 @@ class Term(AsyncShell):
             log.info(
                 "active", extra={"listen": str(listen), "members": len(self.directory.members)}
             )
-            await self._keep_lease(service, asked)
+            await self._keep_lease(service)
         finally:
-            self._ended = True
+            self._lease.end()
             await asyncio.gather(members.grpc.stop(None), strangers.grpc.stop(None))
             log.info("no longer active")
 
-    async def _keep_lease(self, service: Service, asked: float) -> None:
-        """`asked` is when the last question that the database answered was put to it."""
-        if not self._database.is_shared:
-            while True:
-                await asyncio.sleep(HEARTBEAT_SECONDS)
-                with suppress(StoreError):  # rounds report a failing store themselves
-                    await service.apply_revocations()
-        try:
-            async with asyncio.timeout_at(asked + LEASE_SECONDS) as lease:
-                while True:
-                    asked = self.loop.time()
-                    await service.apply_revocations()
-                    lease.reschedule(asked + LEASE_SECONDS)
-                    await asyncio.sleep(HEARTBEAT_SECONDS)
-        except TimeoutError:
-            raise StoreError("the database did not answer within the lease") from None
+    async def _keep_lease(self, service: Service) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            try:
+                await self._lease.renew(service.apply_revocations())
+            except StoreError:
+                # On SQLite no other could take over, and rounds report a failing store themselves.
+                if self._database.is_shared:
+                    raise
+
+    def _while_active(self, callback: Callable[[], None]) -> None:
+        if self._lease.holds:
+            callback()
 
 
 class CoordinatorDaemon:
@@ -134,16 +136,15 @@ class CoordinatorDaemon:
 
     async def _serve_one_term(self) -> None:
         database = await asyncio.to_thread(self._home.connect)
+        lease = Lease(database)
         try:
-            await _become_active(database)
-            self._term = Term(self._home, database)
+            await lease.acquire()
+            members = await lease.renew(asyncio.to_thread(Roster(database).members))
+            self._term = Term(self._home, database, lease, members)
             await self._term.serve()
         finally:
-            if self._term:
-                self._term = None
-                if database.is_shared:
-                    with suppress(StoreError):
-                        await asyncio.to_thread(Roster(database).mark_serving, False)
+            self._term = None
+            await lease.hand_over()
             database.close()
 
     def _read_metrics(self) -> dict[str, tuple[str, float]]:
@@ -157,19 +158,3 @@ class CoordinatorDaemon:
                 count = term.rounds.ended[state]
                 metrics[f"tgdp_coordinator_rounds_{name}_total"] = (f"Rounds {name}.", count)
         return metrics
-
-
-async def _become_active(database: Database) -> None:
-    if not database.is_shared:
-        return
-    if not await asyncio.to_thread(database.try_lock):
-        log.info("standing by: another coordinator is active")
-        while not await asyncio.to_thread(database.try_lock):
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-    # One that did not say that it stopped may have lost its lock and not know it yet.
-    mark = partial(Roster(database).mark_serving, True)
-    if await asyncio.to_thread(mark):
-        waited_out = time.monotonic() + LEASE_SECONDS + HEARTBEAT_SECONDS
-        while time.monotonic() < waited_out:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-            await asyncio.to_thread(mark)  # keeps the session, and so the lock, alive

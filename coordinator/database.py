@@ -1,8 +1,10 @@
-"""The connection to SQLite or PostgreSQL, its migrations, and the right to be the active one."""
+"""The connection to SQLite or PostgreSQL, its migrations, and the active one's lock."""
 
+import os
+import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,7 @@ import sqlalchemy as sa
 from coordinator import schema
 from tgdp.errors import InputError, TgdpError
 
-# An active coordinator stops serving when it has not heard from its database for this long.
-LEASE_SECONDS = 6.0
-# PostgreSQL ends the session of a frozen or cut-off one after this long, which frees its lock.
+# PostgreSQL ends a frozen or cut-off coordinator's session after this long, which frees its lock.
 _IDLE_MILLISECONDS = 8000
 _ACTIVE_LOCK = int.from_bytes(b"tgdp")
 _UPGRADE_LOCK = _ACTIVE_LOCK + 1
@@ -40,13 +40,20 @@ class Database:
         self.is_shared = self._engine.dialect.name == "postgresql"
         with self._explained():
             self._connection = self._engine.connect()
+        self._link: socket.socket | None = None
+        if self.is_shared:
+            self._link = socket.socket(fileno=os.dup(self._connection.connection.fileno()))
 
     def close(self) -> None:
+        """Also ends a call that is stuck on a server, or a proxy, that has gone silent."""
         self._lost = True
-        # A call that is stuck on a dead link ends by its TCP timeout, and closes nothing else.
-        if self._turn.acquire(timeout=1):
+        if self._link and self._turn.locked():
+            with suppress(OSError):
+                self._link.shutdown(socket.SHUT_RDWR)
+        with self._turn:
             self._connection.close()
-            self._turn.release()
+        if self._link:
+            self._link.close()
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:

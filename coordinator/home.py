@@ -82,7 +82,8 @@ class Home:
         """A standby does not listen, so only the active coordinator passes."""
         if not daemon_pid(self.directory):
             raise TgdpError(
-                f"the coordinator is not running: start it with `tgdp coordinator run {self.directory}`"
+                "the coordinator is not running: "
+                f"start it with `tgdp coordinator run {self.directory}`"
             )
         try:
             is_serving(Address.parse(self.config.listen).from_here.enrolment, self.key.public)
