@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from tgdp.connection import Connection
 from tgdp.errors import TgdpError
 from tgdp.identity import id_of
-from tgdp.profile import Profile
+from tgdp.profile import Profile, request_certificate
 from tgdp.tables import load_table
 from tgdp.wire.addresses import Address
 from tgdp.wire.health import is_serving
@@ -33,10 +34,14 @@ class Finding:
 
 def examine(home: Home) -> Iterator[Finding]:
     profile = home.profile()
-    yield _finding("key", partial(_check_key, profile))
+    yield (key := _finding("key", partial(_check_key, profile)))
     yield _finding("ledger", partial(_check_ledger, home))
     yield _finding("table", partial(_check_table, home))
+    yield (trust := _finding("trust list", partial(_check_trust, home)))
+    if not key.ok:
+        return  # every later check would fail, for this one reason
     yield _finding("daemon", partial(_check_daemon, home))
+    yield _finding("renewal", partial(_check_renewal, profile))
     try:
         with closing(Connection(profile)) as connection:
             asked = time.time()
@@ -56,7 +61,7 @@ def examine(home: Home) -> Iterator[Finding]:
             f"peer {name}", partial(_check_peer, profile, listings.get(peer), name in names)
         )
 
-    peers = read_trust(home.trust_path)
+    peers = read_trust(home.trust_path) if trust.ok else {}
     with ThreadPoolExecutor(16) as pool:
         yield from pool.map(check_peer, peers, peers.values())
 
@@ -89,6 +94,16 @@ def _check_table(home: Home) -> str:
     return "some cells were not read: see `tgdp node check`" if unread else "it was read whole"
 
 
+def _check_trust(home: Home) -> str:
+    return f"it trusts {len(read_trust(home.trust_path)) or 'no one'}"
+
+
+def _check_renewal(profile: Profile) -> str:
+    """A closed enrolment port would otherwise go unnoticed until the certificate has expired."""
+    request_certificate(profile.key, profile.addresses, profile.membership.coordinator_key)
+    return "the coordinator will renew its certificate"
+
+
 def _check_daemon(home: Home) -> str:
     home.check_health()
     return "it is running and online"
@@ -97,8 +112,9 @@ def _check_daemon(home: Home) -> str:
 def _check_clock(ahead: float) -> str:
     if abs(ahead) > MOST_CLOCK_SKEW:
         raise TgdpError(
-            f"this clock is {abs(ahead) / 3600:,.1f} hours {'ahead of' if ahead > 0 else 'behind'} "
-            "the coordinator's. Rounds do not mind, but certificates may seem invalid: set it right"
+            f"this clock is {timedelta(seconds=round(abs(ahead)))} "
+            f"{'ahead of' if ahead > 0 else 'behind'} the coordinator's. "
+            "Rounds do not mind, but certificates may seem invalid: set it right"
         )
     return f"within {abs(ahead):.1f} s of the coordinator's"
 
@@ -136,5 +152,8 @@ def _check_peer(profile: Profile, peer: Listing | None, name_is_enrolled: bool) 
     if not peer.status.address:
         return "it only sends, so it cannot receive this node's values"
     address = Address.parse(peer.status.address)
-    is_serving(address, peer.public_key, profile.key, profile.certificate)
+    try:
+        is_serving(address, peer.public_key, profile.key, profile.certificate)
+    except TgdpError as error:
+        raise TgdpError(f"{error}. Ask its owner to check --advertise and the firewall") from None
     return f"it answers at {address} with its pinned key"
