@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from tgdp.errors import Refused as Refused
     from tgdp.errors import RoundFailed as RoundFailed
     from tgdp.errors import TgdpError as TgdpError
+    from tgdp.learning.model import Model as Model
+    from tgdp.learning.model import load_model as load_model
+    from tgdp.learning.training import Training as Training
     from tgdp.planning import Plan as Plan
     from tgdp.planning import plan as plan
     from tgdp.profile import login as login
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
 _NAMES = {
     "client": ("Client", "connect"),
     "errors": ("InputError", "NoAnswer", "Refused", "RoundFailed", "TgdpError"),
+    "learning.model": ("Model", "load_model"),
+    "learning.training": ("Training",),
     "planning": ("Plan", "plan"),
     "profile": ("login",),
     "queries": ("Query",),

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tgdp.audit import NotVerified, Verification, verify
@@ -78,6 +79,15 @@ class Client:
     def vector_sum(self, columns: str | Sequence[str] | None = None, **options: Any) -> Any:
         return self.query("vector-sum", columns, **options)
 
+    def train(
+        self, features: Any = None, *, dry_run: bool = False, progress: Any = None, **options: Any
+    ) -> Any:
+        """Trains a Model, or resumes the one in `checkpoint`. See `tgdp.learning.network.Run`."""
+        from tgdp.learning.network import Run
+
+        run = Run(features, **options)
+        return run.predict(self) if dry_run else run.train(self, progress)
+
     def query(
         self, statistic: str, column: object = None, *, dry_run: bool = False, **options: Any
     ) -> Any:
@@ -99,6 +109,8 @@ class Client:
     ) -> Result:
         """Runs one round. With the `round_id` of an earlier one, returns that and pays nothing."""
         request = _request(query, protocol, timeout, round_id or new_round_id())
+        if query.features and parameters is not None:
+            query.check_parameters(np.size(parameters))
         try:
             return read_result(*self._ask(request, parameters))
         except Unreachable as error:
@@ -140,6 +152,11 @@ class Client:
         """A round's result, waiting for it if the round is still running."""
         [(response, estimate)] = self._fetch(round_id, with_evidence=False)
         return read_result(response.outcome, estimate)
+
+    def past_round(self, round_id: str) -> PastRound:
+        """How a round ended, whether or not it was answered. Waits if it is still running."""
+        [(response, estimate)] = self._fetch(round_id, with_evidence=False)
+        return read_past_round(response.outcome, estimate)
 
     def verify(self, round_id: str) -> Verification:
         """Recomputes a result from its signed broadcasts, and raises if it does not follow."""

@@ -106,6 +106,17 @@ class Features:
         intercept = Block(1, np.zeros(table.capacity, np.int16), np.ones(table.capacity, bool))
         return [intercept, *(feature.block(table, column) for column, feature in self.inputs)]
 
+    def uncovered(self, table: Table) -> dict[str, int]:
+        """For each column, how many cells are missing or not listed. For the table's owner only."""
+        covered = {
+            column: feature.block(table, column).value
+            if feature.values
+            else np.isfinite(table.numbers(column))
+            for column, feature in self.inputs
+        }
+        covered[self.label.column] = self.label.targets(table)[1]
+        return {name: len(table) - int(np.count_nonzero(cells)) for name, cells in covered.items()}
+
     def to_dict(self) -> dict[str, Any]:
         whole = {"version": VERSION, "label": self.label, "features": dict(self.inputs)}
         return dict(msgspec.to_builtins(whole))

@@ -115,6 +115,11 @@ class Query:
         read = self.features.columns if self.features else self.columns
         return tuple(dict.fromkeys([*read, *filtered, *([self.by] if self.by else [])]))
 
+    def check_parameters(self, size: int) -> None:
+        """Refuses a number of public parameters on which a round would be wasted."""
+        if self.features and size != (weights := len(self.features.names)):
+            raise InputError(f"these features take {weights:,} parameters, not {size:,}")
+
     def with_epsilon(self, epsilon: object) -> "Query":
         return self._checked(self.statistic, {**self._options(), "epsilon": epsilon})
 

@@ -105,9 +105,6 @@ class Statistic(ABC):
 
     # The encoder
 
-    def check_parameters(self, size: int) -> None:  # noqa: B027
-        """Raises InputError if a round with so many public parameters would be wasted."""
-
     def rows(self, table: Table) -> Rows:
         return Rows(self.query, self._where, table)
 

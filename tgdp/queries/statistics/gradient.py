@@ -61,10 +61,6 @@ class Gradient(VectorSum):
     def width(self) -> int:
         return len(self.names)
 
-    def check_parameters(self, size: int) -> None:
-        if size not in (0, self.width - 1):
-            raise InputError(f"these features take {self.width - 1:,} parameters, not {size:,}")
-
     def measure(self, rows: Rows, parameters: Floats | None) -> Integers:
         return self.measure_examples(self.examples(rows), parameters).ravel()
 
