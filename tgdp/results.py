@@ -53,6 +53,11 @@ class Prediction(Facts):
         width = {"interval_width": self.interval_width, "assumes": self.assumes}
         return {"dry_run": True, **width, **super().to_json()}
 
+    def _repr_html_(self) -> str:
+        from tgdp.pages.results import prediction_html
+
+        return prediction_html(self)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Facts):
@@ -113,6 +118,11 @@ class Result(Facts):
             raise InputError("a data frame needs pandas: pip install pandas") from None
         columns = ["label", "estimate", "low", "high", "stderr"]
         return pandas.DataFrame(self.rows(), columns=columns).set_index("label")
+
+    def _repr_html_(self) -> str:
+        from tgdp.pages.results import result_html
+
+        return result_html(self)
 
     def __repr__(self) -> str:
         with np.printoptions(precision=6, threshold=20):

@@ -6,22 +6,27 @@ Each node's table is encoded once. Every trial then draws fresh noise for every 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tgdp.data_frames import data_frame
 from tgdp.errors import InputError
-from tgdp.graph import GraphSource, read_graph
+from tgdp.graph import GraphSource
+from tgdp.group_shapes import group_shapes
 from tgdp.noise import Randomness
 from tgdp.planning import Plan, plan
-from tgdp.queries import GroupShape, Query, Terms, derive_terms, predict_variance
+from tgdp.queries import Query, Terms, derive_terms, predict_variance
 from tgdp.queries.decoding import Decoder
 from tgdp.queries.lattice import Floats, Integers
 from tgdp.queries.uncertainty import Uncertainty
-from tgdp.tables import Split, split_table
+from tgdp.tables import Split
+from tgdp_lab.population import read_population
 
 DEFAULT_TRIALS = 2000
 MAX_TRIALS = 10_000_000
+COLUMNS = ("label", "truth", "error", "local", "central", "bias", "interval_width", "coverage")
 _BATCH = 1 << 21  # noise draws held at a time
 
 Progress = Callable[[str], None]
@@ -51,6 +56,26 @@ class Simulation:
         """The same query, data and plan at another epsilon."""
         query = self.terms.query.with_epsilon(epsilon)
         return self._network.run(query, self.trials if trials is None else trials)
+
+    def predict_variance(self, other: Plan) -> float:
+        """That of one of this query's totals under another plan, for the worst data."""
+        return self._network.variance(self.terms.query, other)
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        """The `COLUMNS` of each value. The three errors are root mean squares."""
+        errors = np.sqrt([self.mse, self.baselines["local"], self.baselines["central"]])
+        numbers = np.c_[self.truth, errors.T, self.bias, self.interval_width, self.coverage]
+        labels = self.terms.statistic.labels or (self.terms.query.statistic,)
+        return [(label, *row) for label, row in zip(labels, numbers.tolist(), strict=True)]
+
+    def to_pandas(self) -> Any:
+        """A data frame with a row for each value."""
+        return data_frame(self.rows(), COLUMNS)
+
+    def _repr_html_(self) -> str:
+        from tgdp_lab.simulation_report import simulation_html
+
+        return simulation_html(self)
 
     def to_json(self) -> dict[str, Any]:
         def shown(values: Floats) -> object:
@@ -85,6 +110,8 @@ def simulate(
     trials: int = DEFAULT_TRIALS,
     rng: Randomness | None = None,
     directed: bool = False,
+    decimal: str | None = None,
+    header_line: int | None = None,
     progress: Progress = lambda _: None,
     **plan_options: Any,
 ) -> Simulation:
@@ -92,14 +119,18 @@ def simulate(
     _check_trials(trials)
     if query.function:
         raise InputError("simulate reads columns and runs no function: give the query columns")
-    trust = read_graph(graph, directed=directed)
-    split = split_table(data, trust.names, id_column)
-    missing = _missing_numbers(query, split)
-
-    def error(candidate: Plan) -> float:
-        return predict_variance(_terms(query, split), _group_shapes(candidate, split))
-
-    found = plan(trust.with_users(split.users), progress=progress, error=error, **plan_options)
+    population = read_population(
+        graph,
+        data,
+        id_column=id_column,
+        directed=directed,
+        decimal=decimal,
+        header_line=header_line,
+    )
+    if (split := population.rows) is None:
+        raise InputError("simulate needs data: a path, a data frame or columns")
+    missing, error = _missing_numbers(query, split), partial(_variance, query, split)
+    found = plan(population.graph, progress=progress, error=error, **plan_options)
     return _Network(found, split, missing, rng or Randomness(), progress).run(query, trials)
 
 
@@ -113,16 +144,8 @@ def _missing_numbers(query: Query, split: Split) -> dict[str, int]:
     }
 
 
-def _group_shapes(found: Plan, split: Split) -> list[GroupShape]:
-    """The plan's groups, when every node takes part."""
-    return [
-        GroupShape(
-            len(group.members),
-            tuple(found.whole_weights[name] for name in group.aggregators),
-            sum(map(split.capacity, group.members)),
-        )
-        for group in found.groups()
-    ]
+def _variance(query: Query, split: Split, candidate: Plan) -> float:
+    return predict_variance(_terms(query, split), group_shapes(candidate, split.capacity))
 
 
 def _terms(query: Query, split: Split) -> Terms:
@@ -154,7 +177,7 @@ class _Network:
     ) -> None:
         self._plan, self._split, self._missing = found, split, missing
         self._rng, self._progress = rng, progress
-        self._shapes = _group_shapes(found, split)
+        self._shapes = group_shapes(found, split.capacity)
         self._by_steps: dict[int, _Encoded] = {}
 
     def run(self, query: Query, trials: int) -> Simulation:
@@ -181,6 +204,9 @@ class _Network:
         }
         facts = (terms, self._plan, self._split.strangers, self._missing, trials)
         return Simulation(*facts, truth, mse, bias, coverage, width, baselines, self)
+
+    def variance(self, query: Query, other: Plan) -> float:
+        return _variance(query, self._split, other)
 
     def _encode(self, terms: Terms) -> _Encoded:
         self._progress(f"Encoding {self._plan.nodes:,} tables")

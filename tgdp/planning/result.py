@@ -128,6 +128,11 @@ class Plan:
             for label, fact in facts.items()
         )
 
+    def _repr_html_(self) -> str:
+        from tgdp.pages.plans import plan_html
+
+        return plan_html(self)
+
     def __repr__(self) -> str:
         return (
             f"Plan(protocol={self.protocol!r}, nodes={self.nodes}, "
