@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from tgdp_cli.output import json_option, print_json, progress, say
+from tgdp_cli.report_file import check_report_path, html_option, write_report
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -48,8 +49,9 @@ def plan_options(command: Command) -> Command:
 @click.command()
 @click.argument("graph", type=click.Path(path_type=Path))
 @plan_options
+@html_option
 @json_option
-def command(graph: Path, as_json: bool, **options: Any) -> None:
+def command(graph: Path, html: Path | None, as_json: bool, **options: Any) -> None:
     """Find who aggregates for whom in a trust graph, and how much noise that takes.
 
     GRAPH is an edge list, or GraphML, GML, GEXF, node-link JSON, Matrix Market or PACE .gr.
@@ -57,8 +59,14 @@ def command(graph: Path, as_json: bool, **options: Any) -> None:
     """
     from tgdp.planning import plan
 
+    check_report_path(html, graph)
     with progress(f"Reading {graph}") as report:
         found = plan(graph, progress=report, **options)
+        if html:
+            from tgdp.pages.plans import plan_report
+
+            report("Looking for new links")
+            write_report(html, plan_report(found, graph.name))
     if as_json:
         print_json(found.to_json())
     else:
