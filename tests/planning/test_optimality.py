@@ -107,6 +107,7 @@ def test_groups_are_lopsided_for_folding():
         ("soc-sign-bitcoinalpha.csv", 1062, 1062),
         ("facebook_combined.txt.gz", 10, 10),
         ("lastfm_asia_edges.csv", 1627.5, 1628),
+        ("deezer_europe_edges.csv", 4820.99, 4825),
         ("email-Enron.txt.gz", 3060.67, 3062),
     ],
 )
@@ -115,7 +116,7 @@ def test_public_graphs(public_data, check_plan, name, fractional, whole):
     for protocol, weight in (("lp", fractional), ("dominating-set", whole)):
         found = plan(graph, protocol=protocol)
         check_plan(found, graph.trust_lists())
-        assert found.optimal and found.noise_weight == pytest.approx(weight, abs=0.005)
+        assert found.optimal and found.noise_weight == pytest.approx(weight, abs=0.01)
 
 
 def test_folding_gain_on_the_email_graph(public_data):

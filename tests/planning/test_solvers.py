@@ -60,7 +60,7 @@ def test_local_search_finds_the_optimum_that_greedy_misses():
     cover = cover_of(nx.grid_2d_graph(12, 12))
     start = greedy_cover(cover)
     search = CoverSearch(cover, start)
-    search.run(Clock.start(100), steps=50_000, target=35, found=lambda size: None)
+    search.run(Clock.start(100), patience=400, target=35)
     assert (cover @ search.best.astype(int)).all()
     assert search.best.sum() == 35 < start.sum()
 

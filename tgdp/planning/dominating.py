@@ -1,16 +1,18 @@
-"""The smallest dominating set: reductions, a greedy start, local search, then HiGHS."""
+"""The smallest dominating set: reductions, a greedy start, local search, cuts, then HiGHS."""
 
 import math
+from collections.abc import Callable
 from itertools import combinations
-from typing import SupportsInt
 
 import numpy as np
 
 from tgdp.planning import highs
 from tgdp.planning.clock import Clock
+from tgdp.planning.cuts import tighten
 from tgdp.planning.first_order import DUAL_UNIT, approximate, bound_terms
 from tgdp.planning.folding import shrink_groups
 from tgdp.planning.greedy import greedy_cover, prune
+from tgdp.planning.merging import Core
 from tgdp.planning.problem import Problem, Solution
 from tgdp.planning.reductions import Kernel, reduce_cover
 from tgdp.planning.search import CoverSearch
@@ -22,12 +24,16 @@ from tgdp.planning.sparse import (
     component_labels,
     drop_empty_columns,
     entry_rows,
+    keep_entries,
     pointers,
+    row_sizes,
 )
 from tgdp.weights import FULL_WEIGHT
 
 _EASY_ENTRIES = 500  # HiGHS is all but sure to finish such a component at once
 _HIGHS_ENTRIES_PER_SECOND = 20_000  # with less time, it improves neither the cover nor the bound
+_CUT_ROWS = 10_000  # above this, the simplex method is too slow for rounds of cuts
+_PROMISING = 0.1  # what a column may add to the bound, if a best cover is likely to hold it
 _SEARCH_ENTRIES_PER_SECOND = 2_000_000  # a cautious rate for setting up the local search
 
 
@@ -67,14 +73,18 @@ def _cover(kernel: Kernel, columns: int, clock: Clock) -> tuple[Mask, int]:
     """A cover of the matrix that `kernel` came from, and a lower bound on the size of any."""
     chosen, bound = np.zeros(columns, bool), len(kernel.taken)
     chosen[kernel.taken] = True
-    if kernel.matrix.nnz:
-        parts = _Components(kernel.matrix, len(kernel.taken), clock)
+    core = Core(kernel.matrix, clock.part(0.15))
+    bound += core.taken
+    best = np.zeros(core.matrix.shape[1], bool)
+    if core.matrix.nnz:
+        parts = _Components(core.matrix, bound, clock)
         if parts.provable(clock).size:
             parts.search(clock.part(0.2), patience=2)
-            parts.prove(clock.part(0.65))
-        parts.search(clock, patience=math.inf)
-        chosen[kernel.columns[parts.chosen]] = True
-        bound += int(parts.bounds.sum())
+            parts.each(parts.settle_quickly, clock.part(0.4))
+            parts.each(parts.branch, clock.part(0.9))
+        parts.search(clock)
+        best, bound = parts.chosen, bound + int(parts.bounds.sum())
+    chosen[kernel.columns[core.expand(best)]] = True
     return chosen, bound
 
 
@@ -98,10 +108,13 @@ class _Components:
         np.add.at(totals, self.column_label, by_column)
         self.bounds = np.maximum(1, -(-totals // DUAL_UNIT))
         self.chosen = greedy_cover(matrix, appeal=relaxed + 0.05)
+        self._search: tuple[CoverSearch, Array] | None = None  # and the columns that it works on
+
+    def sizes(self, chosen: Mask) -> Array:
+        return np.bincount(self.column_label[chosen], minlength=len(self.bounds))
 
     def unsolved(self) -> Mask:
-        sizes = np.bincount(self.column_label[self.chosen], minlength=len(self.bounds))
-        unsolved: Mask = sizes > self.bounds
+        unsolved: Mask = self.sizes(self.chosen) > self.bounds
         return unsolved
 
     def provable(self, clock: Clock) -> Array:
@@ -110,55 +123,88 @@ class _Components:
         labels = np.flatnonzero(self.unsolved() & (self.entries <= most))
         return labels[np.argsort(self.entries[labels], kind="stable")]
 
-    def report(self, clock: Clock, size: SupportsInt, bound: SupportsInt) -> None:
-        best, least = self.taken + int(size), self.taken + int(bound)
+    def report(self, clock: Clock) -> None:
+        best, least = self.taken + np.count_nonzero(self.chosen), self.taken + self.bounds.sum()
         clock.report(f"Best noise weight so far {best:,}, at least {least:,}")
 
-    def search(self, clock: Clock, patience: float) -> None:
+    def search(self, clock: Clock, patience: float = math.inf) -> None:
         """Local search on the unsolved components, until `patience` steps a row gain nothing."""
-        unsolved = self.unsolved()
-        if not unsolved.any() or clock.left * _SEARCH_ENTRIES_PER_SECOND < self.matrix.nnz:
-            return
-        matrix, columns = drop_empty_columns(self.matrix[unsolved[self.row_label]])
-        elsewhere = int(self.chosen.sum() - self.chosen[columns].sum())
-        target = int(self.bounds[unsolved].sum())
-        bound = int(self.bounds.sum())
-        search = CoverSearch(matrix, self.chosen[columns])
-        search.run(
-            clock,
-            steps=patience * matrix.shape[0],
-            target=target,
-            found=lambda size: self.report(clock, elsewhere + size, bound),
-        )
-        self.chosen[columns] = search.best
+        while clock.left and (unsolved := self.unsolved()).any():
+            live = unsolved[self.column_label]
+            # A search keeps what it has learnt, until a fair part of its work is on solved ones.
+            if not self._search or live.sum() < 0.9 * len(self._search[1]):
+                if clock.left * _SEARCH_ENTRIES_PER_SECOND < self.entries[unsolved].sum():
+                    return
+                matrix, columns = drop_empty_columns(self.matrix[unsolved[self.row_label]])
+                self._search = CoverSearch(matrix, self.chosen[columns]), columns
+            search, columns = self._search
+            target = self.bounds[np.unique(self.column_label[columns])].sum()
+            search.run(clock.part(at_most=0.1 + len(columns) * 1e-6), patience, target)
+            found = self.chosen.copy()
+            found[columns] = search.best
+            better = (self.sizes(found) < self.sizes(self.chosen))[self.column_label]
+            self.chosen[better] = found[better]
+            self.report(clock)
+            if search.is_stale(patience):
+                return
 
-    def prove(self, clock: Clock) -> None:
+    def each(self, step: Callable[[int, Matrix, Array, Clock], None], clock: Clock) -> None:
+        """Apply `step` to each provable component's label, matrix and columns."""
         labels = self.provable(clock)
         by_label = np.argsort(self.row_label, kind="stable")
         starts = pointers(np.bincount(self.row_label))
         for done, label in enumerate(labels):
             if not clock.left:
                 return
-            self.report(clock, np.count_nonzero(self.chosen), self.bounds.sum())
             rows = by_label[starts[label] : starts[label + 1]]
-            if self.entries[label] <= _EASY_ENTRIES:
-                self.solve(label, rows, min(highs.SHORT_SECONDS, clock.left))
-            self.solve(label, rows, clock.left / min(len(labels) - done, 3))
+            matrix, columns = drop_empty_columns(self.matrix[rows])
+            if self.is_open(label, columns):
+                step(label, matrix, columns, clock.part(1 / min(len(labels) - done, 3)))
+                self.report(clock)
 
-    def solve(self, label: int, rows: Array, seconds: float) -> None:
-        matrix, columns = drop_empty_columns(self.matrix[rows])
-        start = self.chosen[columns]
-        if start.sum() == self.bounds[label]:
+    def is_open(self, label: int, columns: Array) -> bool:
+        return bool(self.chosen[columns].sum() > self.bounds[label])
+
+    def offer(self, columns: Array, cover: Mask) -> None:
+        if cover.sum() < self.chosen[columns].sum():
+            self.chosen[columns] = cover
+            if len(columns) > len(self.chosen) // 10:
+                self._search = None  # it has fallen behind
+
+    def settle_quickly(self, label: int, matrix: Matrix, columns: Array, clock: Clock) -> None:
+        """Raise the bound by cuts, then solve among only the columns that the cuts favour."""
+        if matrix.shape[0] > _CUT_ROWS:
             return
+        bound, extra = tighten(matrix, self.chosen[columns].sum(), clock.part(0.5))
+        self.bounds[label] = max(self.bounds[label], math.ceil(bound))
+        if not self.is_open(label, columns):
+            return
+        if matrix.nnz <= _EASY_ENTRIES:
+            self.branch(label, matrix, columns, clock.part(at_most=highs.SHORT_SECONDS))
+            return
+        favoured = keep_entries(matrix, extra[matrix.indices] < _PROMISING)
+        if row_sizes(favoured).all():
+            kernel = reduce_cover(favoured, clock)
+            if kernel.matrix.nnz < matrix.nnz / 2:
+                self.offer(columns, _cover(kernel, len(columns), Clock.start(clock.left))[0])
+
+    def branch(self, label: int, matrix: Matrix, columns: Array, clock: Clock) -> None:
+        """Branch and bound by HiGHS, with the local search running beside it."""
+
+        def meanwhile() -> bool:
+            self.search(clock.part(at_most=0.1 + self.matrix.nnz * 1e-6))
+            return self.is_open(label, columns)
+
         answer = highs.solve(
             highs.cover_model(matrix),
-            seconds,
+            clock.left,
             integer=True,
-            start=start,
+            start=self.chosen[columns],
+            meanwhile=meanwhile,
             # Local search does better than these heuristics.
             mip_heuristic_run_feasibility_jump=False,
             mip_heuristic_run_root_reduced_cost=False,
         )
-        if answer.x is not None and (found := answer.x > 0.5).sum() < start.sum():
-            self.chosen[columns] = found
+        if answer.x is not None:
+            self.offer(columns, answer.x > 0.5)
         self.bounds[label] = math.ceil(max(self.bounds[label], answer.bound - 1e-4))

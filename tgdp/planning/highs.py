@@ -9,6 +9,9 @@ import pickle
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import highspy
@@ -47,9 +50,13 @@ def solve(
     *,
     integer: bool,
     start: NDArray[Any] | None = None,
+    meanwhile: Callable[[], bool] = lambda: True,
     **options: object,
 ) -> Answer:
-    """The best that HiGHS finds in `seconds`, given its `options` and a feasible `start`."""
+    """The best that HiGHS finds in `seconds`, given its `options` and a feasible `start`.
+
+    While a child runs, `meanwhile` is called again and again. It says whether to go on waiting.
+    """
     if seconds <= 0:
         return Answer()
     deadline = time.time() + seconds  # the wall clock, which the child shares
@@ -57,21 +64,46 @@ def solve(
     job = (model.cost, rows, model.need, model.floor, integer, start, options)
     if model.matrix.nnz <= _SMALL_ENTRIES and seconds <= SHORT_SECONDS:
         return Answer(*_run(deadline, *job))
-    try:
-        child = subprocess.run(
-            [sys.executable, "-P", __file__],
-            input=pickle.dumps((deadline - min(0.3, seconds / 5), *job)),
-            capture_output=True,
-            timeout=seconds,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        return Answer()
-    if child.returncode < 0:  # killed, as when memory runs out: the other methods still stand
-        return Answer()
-    if child.returncode:
-        raise RuntimeError(f"HiGHS failed: {child.stderr.decode(errors='replace')}")
-    return Answer(*pickle.loads(child.stdout))
+    with TemporaryFile() as question, TemporaryFile() as reply, TemporaryFile() as errors:
+        pickle.dump((deadline - min(1, seconds / 5), *job), question)
+        question.seek(0)
+        command = [sys.executable, "-P", __file__]
+        child = subprocess.Popen(command, stdin=question, stdout=reply, stderr=errors)
+        try:
+            while child.poll() is None and time.time() < deadline and meanwhile():
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0.005)
+        finally:
+            child.kill()
+            child.wait()
+        if child.returncode < 0:  # killed, here or for its memory: the other methods still stand
+            return Answer()
+        if child.returncode:
+            errors.seek(0)
+            raise RuntimeError(f"HiGHS failed: {errors.read().decode(errors='replace')}")
+        reply.seek(0)
+        return Answer(*pickle.load(reply))
+
+
+class Relaxation:
+    """A linear program in x >= 0 that gains rows, and is solved again from its last optimum."""
+
+    def __init__(self, cost: NDArray[Any]) -> None:
+        self._highs = highspy.Highs()
+        self._highs.setOptionValue("output_flag", False)
+        self._highs.addVars(len(cost), np.zeros(len(cost)), np.full(len(cost), np.inf))
+        self._highs.changeColsCost(len(cost), np.arange(len(cost), dtype=np.int32), cost)
+
+    def solve_with(self, rows: Any, need: NDArray[Any], seconds: float) -> Answer:
+        """The optimum with these rows too. The simplex method looks at its clock often."""
+        highs, no_limit = self._highs, np.full(len(need), np.inf)
+        highs.addRows(len(need), need, no_limit, rows.nnz, rows.indptr, rows.indices, rows.data)
+        highs.setOptionValue("time_limit", highs.getRunTime() + min(seconds, SHORT_SECONDS))
+        highs.run()
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return Answer()
+        solution = highs.getSolution()
+        return Answer(np.array(solution.col_value), np.array(solution.row_dual), optimal=True)
 
 
 def _run(

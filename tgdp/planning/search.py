@@ -5,7 +5,6 @@ that stay uncovered grow heavier until they are worth covering, which leads it o
 """
 
 import random
-from collections.abc import Callable
 from heapq import heapify, heappop, heappush, heapreplace
 from itertools import pairwise
 
@@ -24,7 +23,7 @@ class CoverSearch:
         self.best = start.copy()
         self._columns_of, self._rows_of = _lists(matrix), _lists(transposed(matrix))
         self._random = random.Random(0)
-        self._step = 0
+        self._step = self._gained_at = 0
         self._chosen: list[bool] = start.tolist()
         self._flipped: set[int] = set()  # where `_chosen` differs from `best`
         self._changed_at = [0] * len(start)
@@ -41,14 +40,17 @@ class CoverSearch:
         self._gain = [0] * len(start)
         self._rebuild_heap()
 
-    def run(self, clock: Clock, steps: float, target: int, found: Callable[[int], None]) -> None:
-        """Search until `steps` pass without a smaller cover, or one has only `target` columns."""
+    def is_stale(self, patience: float) -> bool:
+        """Whether `patience` steps for each row have passed without a smaller cover."""
+        return self._step - self._gained_at >= patience * len(self._covered)
+
+    def run(self, clock: Clock, patience: float, target: int) -> None:
+        """Search until it is stale, or a cover has only `target` columns. It can be resumed."""
         size, added = int(self.best.sum()), -1
-        give_up = self._step + steps
-        while size > target and self._step < give_up:
+        while size > target:
             self._step += 1
             if self._step % _STEPS_PER_LOOK == 0:
-                if not clock.left:
+                if not clock.left or self.is_stale(patience):
                     return
                 if len(self._heap) > 2 * len(self._chosen):
                     self._rebuild_heap()
@@ -56,8 +58,7 @@ class CoverSearch:
                 if self._flipped:
                     self.best[list(self._flipped)] ^= True
                     self._flipped.clear()
-                    size, give_up = size - 1, self._step + steps
-                    found(size)
+                    size, self._gained_at = size - 1, self._step
                 self._remove(self._cheapest(-1))
                 continue
             removed = self._cheapest(added)
