@@ -65,12 +65,15 @@ class Home:
         if not self.config.database and not (self.directory / STORE_FILE).exists():
             raise StoreError(f"the store {self.directory / STORE_FILE} is missing: restore it")
         database = Database(_url(self.directory, self.config))
-        database.upgrade()
-        if Roster(database).owner() != self.key.id:
+        try:
+            database.upgrade()
+            if Roster(database).owner() != self.key.id:
+                raise InputError(
+                    "the store is not this coordinator's: check `database` in its settings"
+                )
+        except BaseException:
             database.close()
-            raise InputError(
-                "the store is not this coordinator's: check `database` in its settings"
-            )
+            raise
         return database
 
     @contextmanager

@@ -1,46 +1,23 @@
 """Hosts in network namespaces, joined by a bridge in one more. None has a route out."""
 
-import os
 import secrets
 import shutil
-import signal
 import subprocess
-import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.deploy.needs import need, need_programs
+from tests.deploy.shell import Shell
 from tests.support.commands import eventually
 
 
-class Host:
-    """A namespace and a working directory. What is started on it ends when `stack` unwinds."""
-
+class Host(Shell):
     def __init__(self, stack, directory):
-        self._stack = stack
-        self.directory = directory
         self.namespace = f"tgdp-{secrets.token_hex(4)}-{directory.name}"
+        super().__init__(stack, directory, ["ip", "netns", "exec", self.namespace])
         directory.mkdir()
         subprocess.run(["ip", "netns", "add", self.namespace], check=True)
         stack.callback(subprocess.run, ["ip", "netns", "delete", self.namespace], check=True)
-
-    def run(self, script, status=0):
-        """What a shell script prints."""
-        done = subprocess.run(**self._call(script), capture_output=True, text=True, timeout=120)
-        assert done.returncode == status, f"{script}\n{done.stdout}{done.stderr}"
-        assert "Traceback" not in done.stderr, done.stderr
-        return done.stdout
-
-    def start(self, script, until=""):
-        """Runs it in the background, and waits for the text `until` in what it prints."""
-        log = self.directory / f"{secrets.token_hex(4)}.log"
-        with log.open("w") as output:
-            streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output}
-            process = subprocess.Popen(**self._call(script), **streams, start_new_session=True)
-        self._stack.callback(_end, process)
-        eventually(lambda: until in log.read_text() or process.poll() is not None)
-        assert process.poll() is None, log.read_text()
-        return process
 
     def set_names(self, addresses):
         """`ip netns exec` shows these files in place of the machine's own."""
@@ -62,21 +39,14 @@ class Host:
         finally:
             self.run(f"nft delete table {table}")
 
-    def _call(self, script):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        return {
-            "args": ["ip", "netns", "exec", self.namespace, "bash", "-euc", script],
-            "cwd": self.directory,
-            "env": {**os.environ, "PATH": path},
-        }
-
 
 class Network(ExitStack):
     """Its addresses are 10.77.0.N or, with `ipv6`, only fd77::N."""
 
     def __init__(self, directory, ipv6=False):
-        need_programs("ip", "nft")
-        need(os.geteuid() == 0, "needs root, to make network namespaces")
+        need_programs("ip", "nft", "unshare")
+        trial = subprocess.run(["unshare", "--net", "true"], capture_output=True)
+        need(trial.returncode == 0, "needs root, to make network namespaces")
         super().__init__()
         self._directory = directory
         self._ipv6 = ipv6
@@ -103,7 +73,8 @@ class Network(ExitStack):
         need_programs("vde_switch", "wirefilter")
         switch = self._switch
         switch.run(
-            "ip link add slow up type bridge; ip tuntap add near mode tap; ip tuntap add far mode tap\n"
+            "ip link add slow up type bridge\n"
+            "ip tuntap add near mode tap; ip tuntap add far mode tap\n"
             "ip link set near master slow up; ip link set far master lan up"
         )
         switch.start("exec vde_switch --hub --tap near --sock vde")
@@ -115,11 +86,3 @@ class Network(ExitStack):
             yield
         finally:
             switch.run(f"ip link set to-{name} master lan")
-
-
-def _end(process):
-    with suppress(ProcessLookupError):
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-    process.stdin.close()
-    process.wait()

@@ -1,8 +1,7 @@
 """What docs/recovery.md describes."""
 
 import shutil
-import sqlite3
-from contextlib import closing
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -11,19 +10,37 @@ from cryptography import x509
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from coordinator.enrolment import AUTHORITY_NAME
-from tests.deploy.site import Site, passes
-from tests.support.commands import eventually, tgdp, tgdp_json
+from tests.deploy.needs import need_programs
+from tests.deploy.reader import Reader
+from tests.deploy.shell import Shell
+from tests.deploy.site import Site, free_address, passes
+from tests.support.commands import eventually, tgdp
 from tgdp.errors import Refused
 from tgdp.files import write_settings
 from tgdp.profile import KEY_FILE, PROFILE_FILE, Profile
 from tgdp.tables import register_table
 from tgdp.wire.tls import certify
+from tgdp_node.account import read_account
+from tgdp_node.home import Home
 
 
 @pytest.fixture(autouse=True)
 def only_this_tests_nodes(site):
     yield
     site.stop(*site.daemons.keys() - {"hub"})
+
+
+@pytest.fixture
+def reader(site, tmp_path):
+    """Each machine is a folder, with a link to the daemon's directory where the site has one."""
+    with ExitStack() as stack:
+        machines = {"hub": Shell(stack, site.directory)}
+        for name in ("ada", "bo", "old", "new"):
+            (tmp_path / name).mkdir()
+            machines[name] = Shell(stack, tmp_path / name)
+        for name in ("ada", "bo"):
+            (tmp_path / name / "node").symlink_to(site.directory / name)
+        yield Reader("recovery.md", machines)
 
 
 def age_certificate(site, name, days_left):
@@ -86,7 +103,7 @@ def test_a_revoked_key_is_not_renewed(site):
         profile.renew()
 
 
-def test_a_lost_key_is_replaced_and_the_ledger_and_the_policy_stay(site):
+def test_a_lost_key_is_replaced_and_the_ledger_and_the_policy_stay(site, reader):
     ada = site.enrol("ada", {"budget": 3}).directory
     site.enrol("bo")
     site.trust("bo", "ada")
@@ -97,55 +114,72 @@ def test_a_lost_key_is_replaced_and_the_ledger_and_the_policy_stay(site):
     (ada / KEY_FILE).unlink()
     assert "new invite" in tgdp("node", "run", ada, status=1).stderr
 
-    tgdp("coordinator", "revoke", site.hub.directory, "ada")
-    invite = tgdp("coordinator", "invite", site.hub.directory, "ada").stdout
-    new_id = tgdp("node", "init", ada, "--invite", invite).stdout.split()[-1]
-    site.start_nodes("ada")
+    *replacing, trusting = reader.steps("Replace a lost key")
+    reader.take(replacing)
     assert count(site, 0.5).noise_weight == 2  # bo's trust does not follow a name
-    tgdp("node", "trust", site.directory / "bo", "ada", new_id)
+    reader.take([trusting])
     with site.client() as client:
         eventually(lambda: client.count(epsilon=0.5, dry_run=True).noise_weight == 1)
     assert count(site, 0.5).participants == 2
     assert "budget" in count(site, 0.5).absent["ada"]
+    reader.follow("The doctor")
 
 
-def test_a_node_moves_with_its_ledger(site, tmp_path):
-    (tmp_path / "old.csv").write_text("age\n30\n")
-    home = site.enrol("mover", {"budget": 3}, table=register_table(tmp_path / "old.csv"))
+def test_a_node_moves_with_its_ledger(site, reader):
+    old, new = (reader.machines[name].directory for name in ("old", "new"))
+    (old / "patients.csv").write_text("age\n30\n")
+    table = register_table(old / "patients.csv")
+    mover = site.enrol("mover", {"budget": 3}, table=table).directory
     site.enrol("friend")
     site.trust("friend", "mover")
     site.start_nodes("friend")
     site.start_nodes("mover")
     assert count(site, 2).noise_weight == 1
     site.stop("mover")
+    mover.rename(old / "node")
 
-    moved = shutil.move(home.directory, site.directory / "moved")
-    table = shutil.move(tmp_path / "old.csv", tmp_path / "new.csv")
-    tgdp("node", "set", moved, "--data", table, "--listen", "[::1]:0")
-    site.start_nodes("moved")
+    reader.known["NEW_ADDRESS"] = free_address()
+    reader.follow("Move a node")
+    assert not (old / "node").exists()
+    (old / "patients.csv").unlink()
     result = count(site, 1)
     assert (sorted(result.included), result.noise_weight) == (["friend", "mover"], 1)
     assert "budget" in count(site, 1).absent["mover"]
-    assert tgdp_json("node", "ledger", moved)["spent"] == 3
+    assert read_account(Home(new / "node"))["spent"] == 3
+    assert Home(new / "node").config().table.path == str(new / "patients.csv")
 
 
 def test_a_backup_of_a_running_coordinator_restores(tmp_path):
-    with Site(tmp_path) as site:
+    need_programs("sqlite3")
+    with Site(tmp_path) as site, ExitStack() as stack:
         site.open()
         site.enrol("ada")
         site.start_nodes("ada")
         first = count(site)
-        hub, backup = site.hub.directory, tmp_path / "backup"
-        shutil.copytree(hub, backup, ignore=shutil.ignore_patterns("store.sqlite*"))
-        with closing(sqlite3.connect(hub / "store.sqlite")) as store:
-            store.execute("VACUUM INTO ?", [str(backup / "store.sqlite")])
+        Reader("recovery.md", {"hub": Shell(stack, tmp_path)}).follow("Back up the coordinator")
         count(site)
         site.stop("hub")
-        shutil.rmtree(hub)
-        backup.rename(hub)
+        shutil.rmtree(site.hub.directory)
+        (tmp_path / "backup").rename(site.hub.directory)
         site.start("coordinator", "hub")
         eventually(lambda: len(site.logged("ada", "online")) == 2)
         assert passes(site.hub.check_health)
         with site.client() as client:
             assert [past.round for past in client.history()] == [first.round]
         assert site.spent("ada") == 2
+
+
+def test_a_node_joins_another_coordinator_with_its_id_and_its_ledger(site, tmp_path):
+    home = site.enrol("loyal", {"budget": 3})
+    site.start_nodes("loyal")
+    count(site, 2)
+    site.stop("loyal")
+    before = site.id("loyal")
+    (home.directory / PROFILE_FILE).unlink()
+    with Site(tmp_path) as other:
+        other.open()
+        tgdp("node", "init", home.directory, "--invite", other.invite("loyal"))
+        site.start_nodes("loyal")
+        assert count(other, 1).included == ["loyal"]
+    assert site.id("loyal") == before
+    assert read_account(home)["remaining"] == 0

@@ -2,14 +2,13 @@
 
 import json
 import random
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 import pytest
 
-from tests.deploy.needs import ROOT
 from tests.deploy.network import Network
+from tests.deploy.reader import Reader
 from tests.support.commands import eventually
 
 NODES = ["ada", "bo", "cy"]
@@ -20,23 +19,8 @@ LONG_NAME = f"{'a' * 50}.{'b' * 37}.example.org"
 @dataclass
 class Tutorial:
     network: Network
+    reader: Reader
     ages: dict = field(default_factory=dict)
-    commands: list = field(default_factory=list)
-    last_output: str = ""
-
-    def follow(self, page):
-        printed = {}
-        for machine, block in re.findall(r"```sh\n# on (\w+)\n(.*?)```", page, re.S):
-            host = self.network.hosts[machine]
-            for line in block.replace("\\\n", "").splitlines():
-                written, _, placeholder = line.partition("# prints ")
-                command = re.sub(r"\b[A-Z]+_[A-Z]+\b", lambda word: printed[word[0]], written)
-                self.commands.append((machine, command.split()[2]))
-                if command.split()[2] == "run":
-                    host.start(command, until="active" if machine == "hub" else "online")
-                else:
-                    self.last_output = host.run(command)
-                    printed[placeholder] = self.last_output.split()[-1]
 
     def ask(self, timeout):
         """A mean that is checked against the truth of those who are in it."""
@@ -58,23 +42,23 @@ def tutorial(tmp_path_factory):
         hosts = {name: network.add(name) for name in ["hub", *NODES, "desk"]}
         for host in hosts.values():
             host.set_names({f"{name}.example.org": hosts[name].ip for name in ["hub", "ada", "bo"]})
-        followed, rng = Tutorial(network), random.Random(1)
+        followed, rng = Tutorial(network, Reader("separate-machines.md", hosts)), random.Random(1)
         for name, youngest in zip(NODES, (0, 20, 70), strict=True):
             ages = followed.ages[name] = [youngest + rng.randrange(30) for _ in range(PATIENTS)]
             (hosts[name].directory / "patients.csv").write_text("\n".join(map(str, ["age", *ages])))
         with hosts["cy"].firewall("iif eth0 tcp flags & (syn | ack) == syn drop"):
-            followed.follow((ROOT / "docs/separate-machines.md").read_text())
+            followed.reader.follow()
             yield followed
 
 
 def test_the_tutorial_gives_an_answer_in_two_commands_a_node_and_one_a_peer(tutorial):
     for name in NODES:
-        used = Counter(command for machine, command in tutorial.commands if machine == name)
+        used = Counter(step.command.split()[2] for step in tutorial.reader.done if step.on == name)
         assert used == {"init": 1, "run": 1, "trust": 1}
     [first] = json.loads(
         tutorial.network.hosts["desk"].run("tgdp history --profile profile --json")
     )[-1:]
-    assert first["round"] in tutorial.last_output
+    assert first["round"] in tutorial.reader.done[-1].output
     result = json.loads(
         tutorial.network.hosts["desk"].run(f"tgdp result {first['round']} --profile profile --json")
     )
@@ -152,7 +136,6 @@ def forward(ports):
     """As a router would, for calls from other hosts and from this one."""
     rules = "; ".join(f"tcp dport {public} redirect to :{own}" for public, own in ports.items())
     local = rules.replace("tcp dport", "fib daddr type local tcp dport")
-    return (
-        f"nft 'table ip6 router {{ chain arriving {{ type nat hook prerouting priority -100; {rules}; }}; "
-        f"chain leaving {{ type nat hook output priority -100; {local}; }}; }}'"
-    )
+    arriving = f"chain arriving {{ type nat hook prerouting priority -100; {rules}; }}"
+    leaving = f"chain leaving {{ type nat hook output priority -100; {local}; }}"
+    return f"nft 'table ip6 router {{ {arriving}; {leaving}; }}'"

@@ -30,6 +30,20 @@ def new_postgres():
             admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+def by_socket(url):
+    """The same database through the server's socket file, which other network namespaces reach."""
+    import psycopg
+
+    with psycopg.connect(url) as connection:
+        [folder] = connection.execute("SHOW unix_socket_directories").fetchone()
+    parsed = sa.make_url(url)
+    query = {"host": folder, "port": str(parsed.port)}
+    local = sa.URL.create(
+        "postgresql", parsed.username, parsed.password, None, None, parsed.database, query
+    )
+    return local.render_as_string(hide_password=False)
+
+
 class Link(threading.Thread):
     """Relays to a database. Once cut, the server sees its clients leave, and they see silence."""
 

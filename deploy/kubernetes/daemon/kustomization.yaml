@@ -1,0 +1,4 @@
+# What the coordinator and a node have in common. It is not applied by itself.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [statefulset.yaml, service.yaml]

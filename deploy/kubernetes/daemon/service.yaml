@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: tgdp
+spec:
+  selector: {app.kubernetes.io/name: tgdp}
