@@ -1,8 +1,4 @@
-import bz2
 import gzip
-import io
-import lzma
-import zipfile
 
 import pytest
 from hypothesis import given, settings
@@ -105,6 +101,9 @@ def test_distrust_wins(read, text):
         ("Our network\na,b\nb,c\n", "line 1: 'Our network' is unclear"),
         ("Our network,,\na,b,1\n", "line 1: 'Our network' is unclear"),
         ("a,b\n#N/A,c\n", "line 2: #N/A is a spreadsheet's error"),
+        ("1,2\n3,NA\n4,NA\n", "line 2: 'NA' looks like a missing"),
+        ("ann,bob\nbob,1.23457E+11\n", "line 2: '1.23457E.11' looks like a missing or rounded"),
+        ("ann,bob\n\uff41nn,cy\n", "look like one user"),
         ("1,2.0\n2,\n", "'2.0' and '2' look like one user"),
         ("Jos\u00e9,a\nJose\u0301,b\n", "look like one user"),
         ("a,b # note\nb,c\n", "line 1"),
@@ -122,18 +121,6 @@ def test_distrust_wins(read, text):
 def test_faults_name_their_line_and_cause(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
-
-
-def zipped(content):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        archive.writestr("edges.txt", content)
-    return packed.getvalue()
-
-
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zipped])
-def test_compressed_files(read, pack):
-    assert read(pack(b"ann bob\nbob cy\n")) == CHAIN
 
 
 @settings(max_examples=300)

@@ -68,6 +68,8 @@ def test_numbered_formats(tmp_path):
         ("g.gml", "graph [\nnode [ id 1 ", "line 2: this list is never closed"),
         ("g.gml", "graph [ " + "a [ " * 1000, "nest more than"),
         ("g.json", '{"nodes": [],\n"links": [}', "line 2: this is not valid JSON"),
+        ("g.json", '{"nodes": ["\\ud800"], "links": []}', "node 1 has half"),
+        ("g.gml", f'graph [ node [ label "&#{"9" * 5000};" ] ]', "line 1: each node needs an id"),
         ("g.json", "[" * 100_000, "nests too deeply"),
         ("g.json", '{"nodes": [{}], "links": [{"source": 0, "target": -1}]}', "link 1: its target"),
         ("g.graphml", "<graphml>\n<graph>\n</graphml>", "line 3: this is not valid XML"),
@@ -105,7 +107,14 @@ def test_other_sources_are_refused(tmp_path):
         ("graphs/soc-sign-bitcoinalpha.csv", 3783, 22650),
         ("graphs/lastfm_asia_edges.csv", 7624, 27806),
         ("graphs/facebook_combined.txt.gz", 4039, 88234),
+        ("graphs/deezer_europe_edges.csv", 28281, 92752),
+        ("graphs/email-Enron.txt.gz", 36692, 183831),
+        ("graphs/soc-Slashdot0902.txt.gz", 82168, 504230),
+        ("graphs/epinions-8k.txt.gz", 8518, 234861),
+        ("graphs/bremen_subgraph_300.gr", 311, 477),
+        ("graphs/exact_001.gr", 8340, 16080),
         ("graphs/exact_017.gr", 1518, 2172),
+        ("graphs/heuristic_087.gr.gz", 232411, 298870),
     ],
 )
 def test_public_files(public_data, name, users, edges):

@@ -26,6 +26,8 @@ _SAMPLE = 200  # lines
 _SEPARATORS = "\t;,|"
 
 _SPREADSHEET_ERROR = re.compile(r"#(N/A\b|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
+_GAPS = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N", "-", "?")
+_ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
 _NOT_DATA = re.compile(r'```|"?sep=."?$')
 _PLAIN_NAME = r'[^\s,;|#%"{`=]{1,1000}+'
 _QUOTED = re.compile(r'"[^"]*"')
@@ -54,12 +56,29 @@ def read_edge_list(text: str, builder: GraphBuilder) -> None:
                 _add_row(builder, layout, separator, line, cells)
     if ".0" in text or not text.isascii():
         _refuse_twins(builder.number)
+    _refuse_lost_names(builder.number, text)
+
+
+def _refuse_lost_names(names: Collection[str], text: str) -> None:
+    """Exports write NA for a gap and 1.2E+11 for a long id. Read as users, they join strangers."""
+    lost = [name for name in _GAPS if name in names]
+    if lost and (len(names) == len(lost) or not all(n in lost or n.isdecimal() for n in names)):
+        lost = []  # among words, NA may well be a name
+    if "E+" in text or "e+" in text:
+        lost += filter(_ROUNDED.fullmatch, names)
+    if lost:
+        place = re.search(rf'(?<![^\s,;|"]){re.escape(lost[0])}(?![^\s,;|"])', text)
+        raise Malformed(
+            f"{lost[0]!r:.60} looks like a missing or rounded id. Write ids in full, "
+            "and a user who trusts no one alone on a line.",
+            text.count("\n", 0, place.start()) + 1 if place else None,
+        )
 
 
 def _refuse_twins(names: Collection[str]) -> None:
     """Exports respell names: 7 becomes 7.0 in a column with gaps, and accents come apart."""
     for name in names:
-        twin = unicodedata.normalize("NFC", name)
+        twin = unicodedata.normalize("NFKC", name)
         if twin.endswith(".0") and twin[:-2].isdecimal():
             twin = twin[:-2]
         if twin != name and twin in names:

@@ -78,6 +78,9 @@ def _open_zip(packed: IO[bytes]) -> IO[bytes]:
             f"it is an archive of {len(files)} files, or a workbook. "
             "Unpack the graph, or save the sheet as CSV."
         )
+    # zipfile unpacks the other methods without a bound on memory.
+    if archive.getinfo(files[0]).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise Malformed("the archive uses an unusual compression method. Unpack it first.")
     return archive.open(files[0])
 
 
@@ -98,8 +101,10 @@ def _unpack(path: Path) -> bytes:
             try:
                 with unpacker(io.BytesIO(content)) as file:
                     return _read_at_most(file, limit)
-            except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError,
-                    zipfile.BadZipFile) as error:  # fmt: skip
+            except Malformed:
+                raise
+            except (OSError, EOFError, RuntimeError, ValueError, MemoryError, zlib.error,
+                    lzma.LZMAError, zipfile.BadZipFile) as error:  # fmt: skip
                 raise Malformed(f"it cannot be unpacked ({error}). Get a fresh copy.") from None
     return content
 

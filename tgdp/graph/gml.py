@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tgdp.graph.model import WEIGHT_NAMES, GraphBuilder, Malformed, is_trust
 
 _TOKEN = re.compile(r'\n|#.*|"[^"]*"?|[\[\]]|[^\s\[\]"]+')
+_ENTITY = re.compile(r"&#?\w{1,32};")
 
 
 class _Block(NamedTuple):
@@ -61,7 +62,7 @@ def _blocks(text: str) -> Iterator[_Block]:
             if key in WEIGHT_NAMES and stack[-1].key == "edge" and (key in values or token == "["):
                 raise Malformed(f"an edge's {key} is one number.", line)
             if token != "[":
-                values[key] = html.unescape(token.strip('"'))
+                values[key] = _ENTITY.sub(lambda match: html.unescape(match[0]), token.strip('"'))
             elif len(stack) < 100:
                 stack.append(_Block(key, line, {}))
             else:

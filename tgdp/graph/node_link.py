@@ -1,6 +1,7 @@
 """Node-link JSON, as networkx, D3 and Vega write it."""
 
 import json
+import re
 from typing import Any
 
 from tgdp.graph.model import GraphBuilder, Malformed, attributes_trust
@@ -33,6 +34,8 @@ def read_node_link(text: str, builder: GraphBuilder) -> None:
         if name is None or name == "":
             raise Malformed(f"node {place + 1} has no id or name.")
         names.append(_text(name))
+        if re.search("[\ud800-\udfff]", names[-1]):
+            raise Malformed(f"node {place + 1} has half of a Unicode character in its name.")
         builder.declare_user(names[-1])
 
     def end(link: Any, key: str) -> str:
