@@ -119,6 +119,21 @@ def test_public_graphs(public_data, check_plan, name, fractional, whole):
         assert found.optimal and found.noise_weight == pytest.approx(weight, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    "name, weight",
+    [
+        ("karate.gml", 4),
+        ("airlines.graphml", 9),
+        ("LesMiserables.gexf", 10),
+        ("miserables.json", 10),
+        ("chesapeake.mtx", 3),
+        ("foodweb-baydry.konect", 3),
+    ],
+)
+def test_public_formats(public_data, name, weight):
+    assert plan(public_data / "formats" / name).noise_weight == weight
+
+
 def test_folding_gain_on_the_email_graph(public_data):
     groups = plan(public_data / "graphs/email-Eu-core.txt").groups()
     sizes = np.array([len(group.members) for group in groups])

@@ -50,6 +50,16 @@ def test_the_approximation_brackets_the_optimum(monkeypatch, tolerate):
     assert exact.lower_bound <= near.noise_weight < 1.02 * exact.noise_weight
 
 
+def test_a_graph_too_large_for_the_robust_model_gets_a_useful_plan(monkeypatch, check_plan):
+    graph = read_graph(nx.barabasi_albert_graph(300, 5, seed=1))
+    best = plan(graph, tolerate=1)
+    monkeypatch.setattr(fractional, "_ROBUST_ENTRIES_PER_SECOND", 0)
+    monkeypatch.setattr(fractional, "_STEPS", 300)
+    found = plan(graph, tolerate=1)
+    check_plan(found, graph.trust_lists(), dict.fromkeys(graph.names, 1))
+    assert 1 < found.lower_bound < best.noise_weight < found.noise_weight < 1.5 * best.noise_weight
+
+
 def test_any_duals_give_a_true_bound():
     model, rng = highs.cover_model(cover_of(nx.cycle_graph(9))), np.random.default_rng(0)
     bounds = [proven_bound(model, rng.normal(1 / 3, 0.02, 9)) for _ in range(200)]

@@ -9,11 +9,12 @@ from tgdp.planning.greedy import greedy_cover
 from tgdp.planning.problem import Problem, Solution
 from tgdp.planning.program import linear_program
 from tgdp.planning.routes import shortfall
-from tgdp.planning.sparse import Array, Matrix, entry_rows, row_sizes
+from tgdp.planning.sparse import Array, Matrix, entry_rows, keep_entries, row_sizes
 from tgdp.weights import FULL_WEIGHT
 
 _SIMPLEX_ENTRIES = 3_000  # above this, interior point is faster
 _STEPS = 50_000  # of the approximation, at most
+_ROBUST_ENTRIES_PER_SECOND = 100_000  # with less time, the robust model's approximation is useless
 _HIGHS_ENTRIES_PER_SECOND = 100_000  # HiGHS is not tried where even this rate would be too slow
 
 
@@ -29,11 +30,14 @@ def solve_fractional(problem: Problem, clock: Clock, kept: Array | None = None) 
         # A node whose peers may all be corrupt has only its own noise.
         floor = (row_sizes(problem.cover) <= problem.tolerance + 1) * FULL_WEIGHT
         floor = floor if kept is None else np.maximum(floor, kept)
+        if problem.robust and problem.cover.nnz > _ROBUST_ENTRIES_PER_SECOND * max(clock.left, 0.1):
+            return _without_robust_model(problem, floor, clock)
         model, columns = linear_program(problem, floor)
 
     clock.report("Solving the linear program")
     search = _Search(problem, floor)
     if problem.robust and model.matrix.nnz > _SIMPLEX_ENTRIES:
+        search.best = _whole_robust(problem, floor, clock.part(0.1))
         search.solve_what_binds(model, columns, clock.part(0.75))
     else:
         search.solve(model, columns, clock.part(0.7))
@@ -48,6 +52,28 @@ def solve_fractional(problem: Problem, clock: Clock, kept: Array | None = None) 
     rounding = 2 * np.count_nonzero(weights % FULL_WEIGHT) / FULL_WEIGHT if search.solved else 0
     optimal = weights.sum() / FULL_WEIGHT <= bound * (1 + 1e-7) + rounding
     return Solution(weights, bound, optimal)
+
+
+def _without_robust_model(problem: Problem, floor: Array, clock: Clock) -> Solution:
+    """Whole weights by the greedy method, and the bound of the model without corrupt peers."""
+    clock.report("Choosing aggregators greedily")
+    weights = _whole_robust(problem, floor, clock)
+    model = highs.cover_model(problem.cover)
+    bound = max(1, proven_bound(model, approximate(model, clock, _STEPS)[1]))
+    return Solution(weights, bound, weights.sum() <= bound * FULL_WEIGHT)
+
+
+def _whole_robust(problem: Problem, floor: Array, clock: Clock) -> Array:
+    """Greedy covers, one after another: each gives every node still short one more receiver."""
+    weights = floor.copy()
+    while (lacking := shortfall(problem.cover, weights, problem.tolerance).clip(0)).any():
+        if not clock.left:
+            break
+        short = problem.cover[lacking > 0]
+        unused = keep_entries(short, weights[short.indices] < FULL_WEIGHT)
+        weights[greedy_cover(unused)] = FULL_WEIGHT
+    topped_up: Array = weights + lacking
+    return topped_up
 
 
 class _Search:
