@@ -205,7 +205,8 @@ def _total(
     for encoded in encodings(model.position):
         total += encoded
     if not shape.weights:
-        return Total("", total * float(terms.statistic.span / terms.steps), 0, shape.senders)
+        exact = total.astype(np.float64) * float(terms.statistic.span / terms.steps)
+        return Total("", exact, 0, shape.senders)
     batch = max(_BATCH // terms.dimension, 1)
     for weight, aggregators in Counter(shape.weights).items():
         for done in range(0, aggregators, batch):

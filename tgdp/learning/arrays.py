@@ -1,8 +1,6 @@
 """A model's arrays as one vector, and numpy's files of them."""
 
 import math
-import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -31,7 +29,7 @@ def flatten(given: Any) -> tuple[Weights, Shapes]:
         raise InputError(f"a model has 1 to {MAX_PARAMETERS:,} weights")
     sizes = [array.itemsize for array in arrays if array.dtype.kind == "f"]
     precision = np.float32 if max(sizes, default=8) <= 4 else np.float64
-    weights = np.concatenate([array.ravel() for array in arrays], dtype=precision)
+    weights: Weights = np.concatenate([array.ravel() for array in arrays], dtype=precision)
     if not np.isfinite(weights).all():
         raise InputError("initial holds NaN or infinity")
     return weights, tuple(array.shape for array in arrays)
@@ -50,7 +48,7 @@ def read_named_arrays(path: PathLike) -> dict[str, NDArray[Any]]:
             return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error):
+    except Exception:  # zipfile and numpy raise a dozen kinds for a damaged file
         raise InputError(f"{path} is damaged, or is not a numpy .npy or .npz file") from None
 
 

@@ -19,8 +19,9 @@ from tgdp.files import PathLike, write_whole
 from tgdp.learning.arrays import Shapes, Weights, read_named_arrays, unflatten
 from tgdp.learning.training import Training
 from tgdp.queries import Query
-from tgdp.queries.features import Features, probabilities, scores
+from tgdp.queries.features import Features, norms, probabilities, scores
 from tgdp.queries.lattice import Floats
+from tgdp.queries.statistics.gradient import ROOM
 from tgdp.tables import Table, read_table
 
 FORMAT = 1
@@ -77,25 +78,35 @@ class Model:
 
         `table` is a path, a data frame or a mapping of columns. It need not have the label.
         """
-        table = as_table(table)
-        outputs = scores(self.features.blocks(table), self.weights.astype(float))[: len(table)]
-        if not (bounds := self.features.label.bounds):
-            return probabilities(outputs)
-        return np.interp(outputs, (-1, 1), bounds)
+        table, query = as_table(table), self.training.query
+        blocks = self.features.blocks(table)
+        outputs = scores(blocks, self.weights.astype(float))[: len(table)]
+        if bounds := self.features.label.bounds:
+            return np.interp(outputs, (-1, 1), bounds)
+        fitted = probabilities(outputs)
+        if query.unit == "node" or not query.clip:
+            return fitted
+        # Clipping caps a row's residual, so training settles where a true probability q has
+        # q * min(1 - fitted, cap) = (1 - q) * min(fitted, cap). Solving for q undoes that bias.
+        cap = ROOM * query.clip / norms(blocks)[: len(table)]
+        towards, against = np.minimum(fitted, cap), np.minimum(1 - fitted, cap)
+        # A cap below a half sends a whole range to 0.5. The small remainder keeps its order.
+        chances: Floats = 0.999 * towards / (towards + against) + 0.001 * fitted
+        return chances
 
     def score(self, table: Any) -> dict[str, float]:
         """Over the `rows` that have a label: `accuracy` and `log_loss`, or `rmse` and `mae`."""
         table, label = as_table(table), self.features.label
-        targets, labelled = (part[: len(table)] for part in label.targets(table))
+        targets, labelled = label.targets(table)
         if not labelled.any():
             raise InputError(
                 f"no row of the table has a label in column {label.column!r}: "
                 "check its cells against [label]"
             )
-        predicted = self.predict(table)[labelled]
+        predicted = self.predict(table)[labelled[: len(table)]]
         counts = {"rows": len(predicted), "unlabelled": len(table) - len(predicted)}
         if label.bounds:
-            errors = np.abs(predicted - table.numbers(label.column)[: len(table)][labelled])
+            errors = np.abs(predicted - table.numbers(label.column)[labelled])
             return {"rmse": math.sqrt(np.mean(errors**2)), "mae": float(errors.mean()), **counts}
         positive = targets[labelled] == 1
         return {
@@ -103,6 +114,11 @@ class Model:
             "log_loss": float(-np.log(np.where(positive, predicted, 1 - predicted)).mean()),
             **counts,
         }
+
+    @property
+    def drowned(self) -> bool:
+        """Whether a built-in model had too few examples to tell from the noise."""
+        return bool(self.training.query.features) and self.examples <= 3 * self.examples_error
 
     def to_json(self) -> dict[str, Any]:
         """`epsilon` and `delta` are the totals, which also cover a run that has not finished."""
@@ -126,7 +142,11 @@ class Model:
             "absent": dict(self.absent),
         }
         if query.features:
-            facts |= {"examples": self.examples, "coefficients": self.coefficients}
+            facts |= {
+                "examples": self.examples,
+                "drowned": self.drowned,
+                "coefficients": self.coefficients,
+            }
         return facts
 
     def __repr__(self) -> str:
@@ -138,8 +158,8 @@ class Model:
         training = self.training
         facts = {name: getattr(self, name) for name in _Facts.__struct_fields__}
         settings = training.learning_rate, training.momentum, training.shapes, training.start
-        header = _Header(FORMAT, training.query.to_json(), *settings, _Facts(**facts))
         arrays = {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
+        header = _Header(FORMAT, training.query.to_json(), *settings, [*arrays], _Facts(**facts))
         arrays[_HEADER] = np.frombuffer(msgspec.json.encode(header), np.uint8)
         content = io.BytesIO()
         np.savez(content, **arrays)
@@ -169,6 +189,7 @@ class _Header(_Versioned):
     momentum: float
     shapes: Shapes
     start: str
+    arrays: list[str]  # a zip file can lose a member without failing a checksum
     facts: _Facts
 
 
@@ -189,7 +210,7 @@ def load_model(path: PathLike) -> Model:
     query = Query.from_json(header.query)
     size = len(query.features.names) if query.features else query.dimension
     if (
-        not {"position"} <= arrays.keys() <= set(_ARRAYS)
+        not {"position"} <= arrays.keys() == set(header.arrays) <= set(_ARRAYS)
         or any(np.shape(array) != (size,) or array.dtype.kind != "f" for array in arrays.values())
         or sum(map(math.prod, header.shapes)) != size
     ):

@@ -5,8 +5,7 @@ stopped a run, the next one finds each round that was paid for, and fetches it f
 """
 
 import hashlib
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from tgdp.files import PathLike, editing
 from tgdp.learning.descent import Total, descend
 from tgdp.learning.model import Model, load_model
 from tgdp.learning.training import Training
-from tgdp.limits import DEFAULT_TIMEOUT
+from tgdp.limits import DEFAULT_TIMEOUT, check_timeout
 from tgdp.protocol.outcomes import describe_absent
 from tgdp.results import Prediction, Result
 
@@ -40,11 +39,18 @@ class Run:
         allow_dropouts: bool = False,
         **options: Any,
     ) -> None:
+        check_timeout(timeout)
         self._path = None if checkpoint is None else Path(checkpoint).expanduser()
         self._settings: dict[str, Any] = {"protocol": protocol, "timeout": timeout}
         self._allow_dropouts = allow_dropouts
         self._checked = False
         self.saved = bool(self._path and self._path.exists())
+        given = features is not None or any(value is not None for value in options.values())
+        if self._path and not self.saved and not given:
+            raise InputError(
+                f"there is no {self._path} to go on with. "
+                "A new training needs a features file, or a function with initial"
+            )
         if not (self._path and self.saved):
             self.model = Model.untrained(Training.of(features, **options))
             if self._path and not self._path.parent.is_dir():
@@ -53,7 +59,7 @@ class Run:
         self.model = load_model(self._path)
         if not self.model.run:
             raise InputError(f"{self._path} holds a simulated model: train into another file")
-        if features is None and all(value is None for value in options.values()):
+        if not given:
             return
         if differences := Training.of(features, **options).differences(self.model.training):
             raise InputError(
@@ -66,10 +72,10 @@ class Run:
 
         Refuses if no node can pay for them all, or if some would run out on the way.
         """
+        if self.model.finished:
+            raise InputError(f"the training in {self._path} has finished: name a new file")
         query = self.model.training.query
         left = query.rounds - len(self.model.rounds)
-        if not left:
-            raise InputError(f"the training in {self._path} has finished: name a new file")
         whole = client.predict(query, rounds_ahead=left, **self._settings)
         if whole.absent and left > 1 and not self._allow_dropouts:
             first = client.predict(query, **self._settings)
@@ -85,18 +91,18 @@ class Run:
     def train(self, client: "Client", progress: Callable[[Model], object] | None = None) -> Model:
         """Runs the remaining rounds. `progress` gets the model after each, once it is saved."""
         self._checked = False
-        for self.model in descend(self.model, lambda _: self._next_total(client)):  # noqa: B020
+        for model in descend(self.model, lambda _: self._next_total(client)):
+            self.model = model
             if self._path:
-                self.model.save(self._path)
+                model.save(self._path)
             if progress:
-                progress(self.model)
+                progress(model)
         return self.model
 
     def _next_total(self, client: "Client") -> Total:
-        ids = self._ids_for_next_round()
-        round_id = next(ids)
+        round_id = self._round_id(attempt=0)
         if not self._checked:
-            round_id, paid = _first_unrefused(client, round_id, ids)
+            round_id, paid = self._look_up_round(client)
             if paid:
                 return paid
             self.predict(client)
@@ -105,11 +111,19 @@ class Run:
         query, position = self.model.training.query, self.model.position
         return _total(client.run(query, parameters=position, round_id=round_id, **self._settings))
 
-    def _ids_for_next_round(self) -> Iterator[str]:
-        """A refusal uses up an id, so each round has a series of them."""
-        for attempt in count():
-            name = f"tgdp training {self.model.run} {len(self.model.rounds)} {attempt}"
-            yield hashlib.sha256(name.encode()).hexdigest()[:32]
+    def _look_up_round(self, client: "Client") -> tuple[str, Total | None]:
+        """The next round's id, and what it gave if an earlier process has paid for it."""
+        attempt = 0
+        try:
+            while (past := client.past_round(self._round_id(attempt))).state == "refused":
+                attempt += 1  # a refusal costs nothing, but uses up its id
+        except UnknownRound:
+            return self._round_id(attempt), None
+        return past.round, _total(past.result) if past.result else Total(past.round)
+
+    def _round_id(self, attempt: int) -> str:
+        name = f"tgdp training {self.model.run} {len(self.model.rounds)} {attempt}"
+        return hashlib.sha256(name.encode()).hexdigest()[:32]
 
     def _claim_file(self) -> None:
         if self._path and not self.saved:
@@ -118,18 +132,6 @@ class Run:
                     raise InputError(f"another run has just started on {self._path}")
                 self.model.save(self._path)
             self.saved = True
-
-
-def _first_unrefused(
-    client: "Client", round_id: str, ids: Iterator[str]
-) -> tuple[str, Total | None]:
-    """The first id that was not refused, and what it gave if it has been paid for."""
-    try:
-        while (past := client.past_round(round_id)).state == "refused":
-            round_id = next(ids)
-    except UnknownRound:
-        return round_id, None
-    return round_id, _total(past.result) if past.result else Total(round_id)
 
 
 def _total(result: Result) -> Total:

@@ -115,11 +115,11 @@ def _usual_settings(features: Features | None) -> _Settings:
     """Defaults from public facts alone: tuning on the nodes' data would cost budget."""
     if not features:
         return _Settings(clip=None, learning_rate=1, momentum=0)
-    # A row's squared norm is at most this. It bounds the loss's curvature, and so a stable step.
+    # A row's squared norm is at most this. Gradients and the loss's curvature grow with it.
     size = len(features.inputs) + 1
     if features.model == "logistic":
-        return _Settings(round(math.sqrt(size) / 2, 3), round(8 / size, 6), 0.9)
-    return _Settings(round(math.sqrt(size) / 2, 3), round(1 / size, 6), 0.9)
+        return _Settings(round(0.52 * math.sqrt(size), 3), round(6 / size, 6), 0.9)
+    return _Settings(round(0.25 * math.sqrt(size), 3), round(1 / size, 6), 0.9)
 
 
 def load_features(given: Any) -> Features:

@@ -134,6 +134,11 @@ def scores(blocks: list[Block], weights: Floats) -> Floats:
     return total
 
 
+def norms(blocks: list[Block]) -> Floats:
+    """The L2 norm of each row's inputs."""
+    return np.sqrt(sum(np.square(block.value, dtype=np.float64) for block in blocks))
+
+
 def probabilities(log_odds: Floats) -> Floats:
     # Shifted, because exp is quicker near 0 and slower at its extremes, and rows must not show.
     odds = np.exp(clamp(log_odds, -30, 30) - 40)

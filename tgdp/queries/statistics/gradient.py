@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tgdp.errors import InputError
-from tgdp.queries.features import Block, Features, probabilities, scores
+from tgdp.queries.features import Block, Features, norms, probabilities, scores
 from tgdp.queries.lattice import Floats, Integers, clamp
 from tgdp.queries.rows import Rows
 from tgdp.queries.statistics.vector_sum import VectorSum
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tgdp.queries.query import Query
 
 COUNTED = 1 / 4  # in clips: what one row or node adds to the last coordinate
-_ROOM = math.sqrt(1 - COUNTED**2)  # what that leaves for its gradient
+ROOM = math.sqrt(1 - COUNTED**2)  # what that leaves for its gradient
 _LARGEST_RESIDUAL = 2.0  # the whole range of a linear model's label
 _LARGEST_WEIGHT = 2.0**20
 _WEIGHT_STEP = 2.0**-40
@@ -68,8 +68,7 @@ class Gradient(VectorSum):
         targets, labelled = self.features.label.targets(rows.table)
         rows.kept &= labelled
         blocks = self.features.blocks(rows.table)
-        norms = np.sqrt(sum(np.square(block.value, dtype=np.float64) for block in blocks))
-        return Examples(rows, blocks, targets, norms)
+        return Examples(rows, blocks, targets, norms(blocks))
 
     def measure_examples(self, examples: Examples, parameters: Floats | None) -> Integers:
         """One line of the fine grid for each group of the rows. A node's rows are one group."""
@@ -81,12 +80,12 @@ class Gradient(VectorSum):
         counts = examples.rows.total(1)[:, None]
         counted = int(self.lattice.full * COUNTED)
         if not self.per_node:
-            most = _ROOM / examples.norms
+            most = ROOM / examples.norms
             clipped = np.minimum(np.maximum(residuals / self.clip, -most), most)
             return np.hstack([self._totals(examples, clipped), counts * counted])
         means = self._totals(examples, residuals / _LARGEST_RESIDUAL) / np.maximum(counts, 1)
         means *= _LARGEST_RESIDUAL / self.lattice.full / self.clip
-        means /= np.maximum(np.linalg.norm(means, axis=1, keepdims=True) / _ROOM, 1)
+        means /= np.maximum(np.linalg.norm(means, axis=1, keepdims=True) / ROOM, 1)
         return np.hstack([self.lattice.fine(means), (counts > 0) * counted])
 
     def _totals(self, examples: Examples, factors: Floats) -> Integers:
