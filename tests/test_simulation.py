@@ -60,6 +60,14 @@ def test_a_group_without_rows_has_no_truth():
     assert shown["mse"][1] is shown["coverage"][1] is shown["baselines"]["local"][1] is None
 
 
+def test_a_data_frame_has_a_row_for_each_value():
+    result = run(query("histogram", bins=2), trials=10)
+    frame = result.to_pandas()
+    assert frame["truth"].to_dict() == {"[0, 0.5)": 100, "[0.5, 1]": 100}
+    assert list(frame["error"] ** 2) == pytest.approx(result.mse)
+    assert list(frame["local"]) == pytest.approx([40, 40])
+
+
 def test_another_epsilon_keeps_the_plan_and_follows_the_lattice():
     first = run(query("count", delta=1e-6))
     second = first.at_epsilon(4)
@@ -73,6 +81,7 @@ def test_another_epsilon_keeps_the_plan_and_follows_the_lattice():
     ("asked", "options", "named"),
     [
         (query("sum"), {"trials": 0}, "trials"),
+        (query("sum"), {"data": None}, "needs data"),
         (query("sum", column="z"), {}, "z"),
         (query("count", where="z > 1"), {}, "z"),
         (query("vector-sum", column=None, function="f", dimension=2), {}, "function"),
@@ -120,6 +129,14 @@ def test_the_command_prints_a_row_for_each_label(command):
     result = command("histogram x --bounds -5 5 --bins 2 --epsilon 1")
     assert "[-5, 0)" in result.stdout
     assert "[0, 5]" in result.stdout
+
+
+def test_the_command_takes_a_tables_dialect(command, tmp_path):
+    (tmp_path / "data.csv").write_text("who;x\nwho;x\na;1,250\nb;2,500\n")
+    asked = "sum x --bounds 0 5000 --epsilon 1 --json --header-line 2 --decimal "
+    for mark, truth in {",": 3.75, ".": 3750}.items():
+        shown = json.loads(command(asked + mark).stdout)
+        assert (shown["truth"], shown["strangers"]) == (pytest.approx(truth), 0)
 
 
 def test_a_wrong_call_exits_with_2(command):

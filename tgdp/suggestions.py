@@ -15,6 +15,7 @@ import numpy as np
 from tgdp.graph import TrustGraph
 from tgdp.planning import Plan, Planner
 from tgdp.planning.clock import Clock
+from tgdp.planning.folding import assign_members
 from tgdp.planning.problem import Problem, Solution
 from tgdp.planning.routes import shortfall
 from tgdp.planning.sparse import Array, column_sizes, entry_rows, pointers, transposed
@@ -80,7 +81,7 @@ def _relieve_an_aggregator(plan: Plan) -> Suggestion | None:
     hopeful = np.flatnonzero(
         (needs > 0) & (needs <= MOST_LINKS) & (weights >= _LEAST_GAIN * FULL_WEIGHT)
     )
-    # In a tie the most trusted goes, since tail folding already hides part of a small group's noise.
+    # In a tie the most trusted goes, since tail folding already lowers a small group's noise.
     order = np.lexsort((-column_sizes(cover)[hopeful], -weights[hopeful] / needs[hopeful]))
     best: tuple[float, list[Link], Array] | None = None
     for aggregator in hopeful[order][:_AGGREGATORS_TRIED].tolist():
@@ -96,9 +97,18 @@ def _relieve_an_aggregator(plan: Plan) -> Suggestion | None:
     if not best:
         return None
     _, links, lighter = best
+    return _suggestion(plan, links, _lightened(plan, links, lighter))
+
+
+def _lightened(plan: Plan, links: list[Link], weights: Array) -> Plan:
+    """Raises unless `weights` are enough for the graph with `links`."""
+    problem, dominator_of = _with_links(problem_of(plan), links), None
+    if plan.protocol == "dominating-set":  # other groups stay, and so does their error
+        before = plan._routes.indices
+        dominator_of = np.where(weights[before], before, assign_members(problem.cover, weights > 0))
     bound = max(plan.lower_bound - len(links), 1)
-    solution = Solution(lighter, bound, lighter.sum() <= bound * FULL_WEIGHT)
-    return _suggestion(plan, links, Plan(_with_links(problem, links), plan.protocol, solution))
+    solution = Solution(weights, bound, weights.sum() <= bound * FULL_WEIGHT, dominator_of)
+    return Plan(problem, plan.protocol, solution)
 
 
 def _links_for(users: Array, problem: Problem, weights: Array) -> list[Link]:
@@ -125,7 +135,7 @@ def _new_receivers(user: int, problem: Problem, weights: Array) -> Iterator[int]
     usable[known] = False
     choices = np.flatnonzero(usable)
     keys = column_sizes(cover), column_sizes(cover[known]), weights
-    return iter(choices[np.lexsort([-key[choices] for key in keys])].tolist())
+    yield from choices[np.lexsort([-key[choices] for key in keys])].tolist()
 
 
 def _try_single_links(plan: Plan, clock: Clock) -> Suggestion | None:
@@ -174,5 +184,5 @@ def _settings(problem: Problem) -> dict[str, Any]:
         "tolerate": dict(zip(names, problem.tolerance.tolist(), strict=True))
         if problem.robust
         else 0,
-        "cannot_receive": [names[v] for v in np.flatnonzero(~problem.can_receive)],
+        "cannot_receive": [names[v] for v in np.flatnonzero(~problem.can_receive).tolist()],
     }

@@ -1,4 +1,4 @@
-"""The trust graph in the form that static/network.js reads: a list for each fact, a user a place."""
+"""The trust graph as static/network.js reads it: a list for each fact, with users by position."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

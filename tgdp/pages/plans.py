@@ -9,7 +9,7 @@ from tgdp.pages.network import MOST_ARCS, MOST_USERS, network
 from tgdp.pages.render import notebook, page
 from tgdp.planning import Plan
 from tgdp.queries import GroupShape, Query, derive_terms, predict_variance
-from tgdp.suggestions import problem_of, suggest_links
+from tgdp.suggestions import Suggestion, problem_of, suggest_links
 from tgdp.weights import FULL_WEIGHT
 
 EPSILONS = (0.1, 0.2, 0.5, 1, 2, 4)
@@ -27,20 +27,29 @@ def plan_html(plan: Plan) -> str:
 
 def plan_view(plan: Plan, variance: Callable[[Plan], float]) -> dict[str, Any]:
     """What every report says about its plan. `variance` predicts the effect of new links."""
-    graph, suggestions = problem_of(plan).graph, suggest_links(plan)
-    before = variance(plan) if suggestions else 0
+    graph = problem_of(plan).graph
     fits = graph.nodes <= MOST_USERS and len(graph.indices) <= MOST_ARCS
     return {
         "plan": plan,
         "directed": graph.directed,
-        "suggestions": [
-            (found, (variance(found.plan) / before) ** 0.5 - 1 if before else 0)
-            for found in suggestions
-        ],
+        "suggestions": _suggestions(plan, variance),
         "network": network(graph.trust_lists(), plan.routes, plan.weights) if fits else None,
         "most_users": MOST_USERS,
         "most_arcs": MOST_ARCS,
     }
+
+
+def _suggestions(plan: Plan, variance: Callable[[Plan], float]) -> list[tuple[Suggestion, float]]:
+    """Each with the relative change in error, up to the one that leaves the least.
+
+    Less noise weight can still mean more error, if the new plan loses tail folding.
+    """
+    found = suggest_links(plan)
+    if not found:
+        return []
+    before, *after = variances = [variance(plan), *(variance(each.plan) for each in found)]
+    worthwhile = after[: variances.index(min(variances))]
+    return [(found[step], (left / before) ** 0.5 - 1) for step, left in enumerate(worthwhile)]
 
 
 def _curves(plan: Plan) -> Curves | None:

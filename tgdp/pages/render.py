@@ -29,7 +29,8 @@ def fragment(template: str, **values: Any) -> str:
 
 def notebook(template: str, **values: Any) -> str:
     """A fragment with its own styles and no script."""
-    return f'<div class="tgdp"><style>{_static("parts.css")}</style>{fragment(template, **values)}</div>'
+    style, html = _static("parts.css"), fragment(template, **values)
+    return f'<div class="tgdp"><style>{style}</style>{html}</div>'
 
 
 def page(template: str, script: str, may_fetch: bool = False, **values: Any) -> Page:
@@ -50,7 +51,7 @@ def figure(value: float, digits: int = 4) -> str:
         return "\N{EN DASH}"
     if 10 ** (digits - 1) <= abs(value) < 1e12:
         return f"{value:,.0f}"
-    return f"{value:z.{digits}g}"
+    return f"{value:z,.{digits}g}"
 
 
 def _counted(number: int, noun: str) -> str:

@@ -61,10 +61,10 @@ function lyingFlat(points) {
 function byAggregator({ weights, receivers }) {
   const discs = new Map();
   weights.forEach((weight, user) => {
-    if (weight || !receivers[user].length) discs.set(user, [user]);
+    if (weight || !weights[receivers[user][0]]) discs.set(user, [user]);
   });
   receivers.forEach((own, user) => {
-    if (!discs.has(user)) discs.get(own.find((u) => weights[u]))?.push(user) ?? discs.set(user, [user]);
+    if (!discs.has(user)) discs.get(own[0]).push(user);
   });
   const side = (disc) => (disc.length > 1 ? 1.24 * Math.sqrt(disc.length) : 0) + 1.5;
   const sorted = [...discs.values()].sort((a, b) => b.length - a.length);

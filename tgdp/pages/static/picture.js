@@ -125,7 +125,7 @@ class Picture {
     } else if (visible.reduce((sum, user) => sum + receivers[user].length, 0) <= MOST_ROUTES_DRAWN) {
       this.lines(visible, receivers, blue, 0.25, 1);
     }
-    if (this.chosen >= 0) this.lines([this.chosen], trusts, orange, 0.8, 1.25);
+    if (this.chosen >= 0) this.lines([this.chosen], trusts, orange, 0.6, 1.25);
   }
 
   lines(users, peers, colour, globalAlpha, lineWidth) {

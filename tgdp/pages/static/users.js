@@ -23,16 +23,17 @@ function roleOf(network, user) {
 function columnsOf(network, link) {
   const { names, weights, trusts, budgets } = network;
   const senders = names.map(() => 0);
-  for (const own of network.receivers) for (const receiver of own) senders[receiver]++;
+  network.receivers.forEach((own, user) => own.forEach((other) => (senders[other] += other !== user)));
   const role = (user) => {
     const name = roleOf(network, user);
     const part = weights[user] % 1 ? ` ${weights[user].toPrecision(2)}` : "";
     return element("span", { className: `key dot ${name}` }, name + part);
   };
+  const rank = (user) => (roleOf(network, user) === "offline" ? -Infinity : -senders[user] - weights[user]);
   const left = (user) => (budgets[user] ? budgets[user].slice(0, 2).map(figure).join(" of ") : "unknown");
   return [
     { title: "Name", key: (user) => names[user], cell: link },
-    { title: "Role", key: (user) => (roleOf(network, user) === "offline" ? -Infinity : -senders[user]), cell: role },
+    { title: "Role", key: rank, cell: role },
     { title: "Trusts", isNumber: true, key: (user) => trusts[user].length },
     budgets
       ? { title: "Epsilon left", isNumber: true, key: (user) => budgets[user]?.[0] ?? -1, cell: left }
@@ -126,7 +127,10 @@ class Users {
 
   links(users) {
     if (!users.length) return ["no one"];
-    const listed = users.slice(0, MOST_NAMES).flatMap((user) => [", ", this.link(user)]).slice(1);
-    return users.length > MOST_NAMES ? [...listed, ` and ${figure(users.length - MOST_NAMES)} more`] : listed;
+    const listed = users.slice(0, MOST_NAMES).flatMap((user, index) => [
+      element("span", { className: "listed" }, this.link(user), index < users.length - 1 ? "," : ""),
+      " ",
+    ]);
+    return users.length > MOST_NAMES ? [...listed, `and ${figure(users.length - MOST_NAMES)} more`] : listed;
   }
 }
