@@ -2,7 +2,7 @@
 
     TGDP_TEST_DATA=FOLDER python -m benchmarks.planner [PART ...] [--no-peer]
 
-With no PART, all run, which takes about eight minutes.
+With no PART, all run, which takes about ten minutes.
 """
 
 import argparse
@@ -75,7 +75,9 @@ def plain_highs(graph: TrustGraph, integer: bool = True) -> float:
     highs.changeColsIntegrality(users, np.arange(users), np.full(users, integer, np.uint8))
     highs.addRows(users, ones, np.inf * ones, cover.nnz, cover.indptr, cover.indices, cover.data)
     highs.run()
-    return round(float(highs.getInfo().objective_function_value), 2)
+    info = highs.getInfo()
+    feasible = info.primal_solution_status == highspy.kSolutionStatusFeasible
+    return round(float(info.objective_function_value), 2) if feasible else np.nan
 
 
 def summary(found: Plan) -> list[object]:
@@ -115,6 +117,18 @@ def robust(peer: bool) -> None:
     plans = {name: plan(load(name), tolerate=1, time_limit=10) for name in SOCIAL}
     rows = [[name, *summary(found), f"{found.seconds:.2f}"] for name, found in plans.items()]
     print_table(["graph", "weight", "bound", "optimal", "packing", "s"], rows)
+
+
+def known(peer: bool) -> None:
+    """Graphs whose weights are known: 4 and 16/7 for the 4x4 rook's graph, 3/2 for K6."""
+    rook = networkx.cartesian_product(networkx.complete_graph(4), networkx.complete_graph(4))
+    plans = {
+        "rook, dominating set": plan(rook),
+        "rook, LP": plan(rook, protocol="lp"),
+        "K6, tolerating 2": plan(networkx.complete_graph(6), tolerate=2),
+    }
+    rows = [[name, f"{found.noise_weight:.4f}", found.packing] for name, found in plans.items()]
+    print_table(["graph", "weight", "packing"], rows)
 
 
 def folding(peer: bool) -> None:
@@ -189,7 +203,7 @@ def million(peer: bool) -> None:
 
 
 def main() -> None:
-    everything = (social, lp, robust, folding, repair, reading, hard, million)
+    everything = (social, lp, known, robust, folding, repair, reading, hard, million)
     parts = {part.__name__: part for part in everything}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

@@ -1,3 +1,5 @@
+import random
+
 import networkx as nx
 import pytest
 from hypothesis import given, settings
@@ -29,6 +31,23 @@ def test_a_plan_cut_short_is_not_kept_when_there_is_more_time():
     cache = Planner()
     assert not cache.plan(without([]), time_limit=0).optimal
     assert cache.plan(without([])).optimal
+
+
+def test_a_long_run_of_changes_stays_near_the_optimum(monkeypatch, check_plan):
+    monkeypatch.setattr(planner, "_QUICK_SECONDS", 60)  # so that load cuts no repair short
+    everyone = read_graph(nx.barabasi_albert_graph(600, 2, seed=1)).trust_lists()
+    cache, online, rng, repairs = Planner(), set(everyone), random.Random(0), 0
+    for _ in range(60):
+        online ^= set(rng.sample(sorted(everyone), 2))
+        graph = TrustGraph.from_lists({v: peers for v, peers in everyone.items() if v in online})
+        found, best = cache.plan(graph), plan(graph)
+        check_plan(found, graph.trust_lists())
+        assert found.lower_bound <= best.noise_weight <= found.noise_weight
+        assert found.noise_weight <= 1.02 * best.noise_weight
+        full = cache._full[found.protocol].plan
+        full.seconds = 100  # as if it had been slow, and so worth repairing
+        repairs += found is not full
+    assert 40 < repairs < 59
 
 
 @pytest.mark.parametrize("protocol, tolerate", [("dominating-set", 0), ("lp", 0), ("lp", 1)])

@@ -47,13 +47,22 @@ def solve_dominating(problem: Problem, clock: Clock, kept: Array | None = None) 
     elif kept is None:
         chosen, bound = _cover(problem.kernel(searching.part(0.3)), cover.shape[1], searching)
     else:
-        kernel = reduce_cover(cover[cover @ kept == 0], searching)
-        added, bound = _cover(kernel, cover.shape[1], searching)[0], 0
-        chosen = prune(cover, added | (kept > 0), column_sizes(cover))
+        chosen, bound = _complete(problem, kept > 0, searching), 0
     clock.report("Assigning members")
     dominator_of = shrink_groups(cover, chosen, clock)
     weights = (dominator_of == np.arange(len(chosen))) * FULL_WEIGHT
     return Solution(weights, bound, bound == chosen.sum(), dominator_of)
+
+
+def _complete(problem: Problem, kept: Mask, clock: Clock) -> Mask:
+    """A cover that keeps old choices only where the reductions, which lose nothing, make none."""
+    kernel = problem.kernel(clock.part(0.5))
+    matrix, kept = kernel.matrix, kept[kernel.columns]
+    rest = reduce_cover(matrix[matrix @ kept.astype(np.int32) == 0], clock)
+    kept |= _cover(rest, len(kept), Clock.start(clock.left))[0]
+    chosen = np.zeros_like(problem.can_receive)
+    chosen[kernel.taken] = chosen[kernel.columns[kept]] = True
+    return prune(problem.cover, chosen, column_sizes(problem.cover))
 
 
 def _try_every_set(cover: Matrix) -> Mask:
