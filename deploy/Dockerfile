@@ -10,17 +10,20 @@ RUN useradd --uid 10001 --home-dir /var/lib/tgdp --shell /usr/sbin/nologin tgdp 
  && install -d -o tgdp -g tgdp -m 755 /var/lib/tgdp-id
 
 COPY deploy/requirements.txt /usr/src/tgdp/deploy/
-# The libraries' own tests are a tenth of their size. The rest is compiled now, as a container's
-# files are read-only.
+# The libraries' own tests go, and so do Arrow's headers and optional network clients. The rest is
+# compiled now, as a container's files are read-only.
 RUN pip install --quiet --no-deps --no-compile --only-binary :all: \
       -r /usr/src/tgdp/deploy/requirements.txt \
  && cd "$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')" \
  && find networkx pyarrow scipy -name tests -type d -prune -exec rm -r {} + \
+ && rm -rf pyarrow/include pyarrow/*flight* pyarrow/*azure* pyarrow/*gcs* pyarrow/*s3* \
  && python -m compileall -q -j 0 .
 
 COPY . /usr/src/tgdp
 RUN pip install --quiet --no-deps --no-build-isolation /usr/src/tgdp && pip check
 
+# The solver needs a temporary file, and a read-only container has no other place for one.
+ENV TMPDIR=/var/lib/tgdp
 USER 10001:10001
 WORKDIR /var/lib/tgdp
 ENTRYPOINT ["tgdp"]

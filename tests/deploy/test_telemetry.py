@@ -1,5 +1,6 @@
 """Health, logs and metrics of both daemons."""
 
+import re
 from datetime import datetime
 from urllib.request import ProxyHandler, build_opener
 
@@ -8,6 +9,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.deploy.needs import ROOT
 from tests.deploy.site import Site, free_address
 from tests.support.commands import eventually, tgdp
 from tgdp.errors import Refused
@@ -72,6 +74,8 @@ def test_the_metrics_are_these_and_no_others(observed):
         "tgdp_node_epsilon_spent_total": 1,
         "tgdp_node_rho_spent_total": 0,
     }
+    documented = re.findall(r"^\| `(tgdp_\w+)`", (ROOT / "docs/operator.md").read_text(), re.M)
+    assert documented == [*observed[0]["hub"][0], *observed[0]["ada"][0]]
 
 
 def test_each_log_line_is_json_and_one_round_id_joins_the_daemons(observed):
