@@ -94,7 +94,8 @@ def beside_highs(limits: dict[str, int], peer: bool, protocol: str = "dominating
         ours_total, peer_total = ours_total + ours, peer_total + theirs
     headers = ["graph", "weight", "bound", "optimal", "packing", "s", "HiGHS weight", "HiGHS s"]
     print_table(headers, rows)
-    print(f"HiGHS takes {peer_total / ours_total:.1f} times as long in total.")
+    if peer:
+        print(f"HiGHS takes {peer_total / ours_total:.1f} times as long in total.")
 
 
 def social(peer: bool) -> None:

@@ -14,7 +14,7 @@ from tgdp.weights import FULL_WEIGHT
 
 _SIMPLEX_ENTRIES = 3_000  # above this, interior point is faster
 _STEPS = 50_000  # of the approximation, at most
-_ROBUST_ENTRIES_PER_SECOND = 100_000  # with less time, the robust model's approximation is useless
+_ROBUST_ENTRIES_PER_SECOND = 300_000  # with less time, the robust model's approximation is useless
 _HIGHS_ENTRIES_PER_SECOND = 100_000  # HiGHS is not tried where even this rate would be too slow
 
 
@@ -30,8 +30,9 @@ def solve_fractional(problem: Problem, clock: Clock, kept: Array | None = None) 
         # A node whose peers may all be corrupt has only its own noise.
         floor = (row_sizes(problem.cover) <= problem.tolerance + 1) * FULL_WEIGHT
         floor = floor if kept is None else np.maximum(floor, kept)
-        if problem.robust and problem.cover.nnz > _ROBUST_ENTRIES_PER_SECOND * max(clock.left, 0.1):
-            return _without_robust_model(problem, floor, clock)
+        most = _ROBUST_ENTRIES_PER_SECOND * max(clock.left, 0.1)
+        if problem.robust and problem.cover.nnz > most and _unmet(problem, floor).nnz > most:
+            return _without_robust_model(problem, floor, clock, proving=kept is None)
         model, columns = linear_program(problem, floor)
 
     clock.report("Solving the linear program")
@@ -54,26 +55,30 @@ def solve_fractional(problem: Problem, clock: Clock, kept: Array | None = None) 
     return Solution(weights, bound, optimal)
 
 
-def _without_robust_model(problem: Problem, floor: Array, clock: Clock) -> Solution:
-    """Whole weights by the greedy method, and the bound of the model without corrupt peers."""
+def _unmet(problem: Problem, weights: Array) -> Matrix:
+    """The rows of the nodes that are short, without the receivers that have full weight already."""
+    short = problem.cover[shortfall(problem.cover, weights, problem.tolerance) > 0]
+    return keep_entries(short, weights[short.indices] < FULL_WEIGHT)
+
+
+def _without_robust_model(problem: Problem, floor: Array, clock: Clock, proving: bool) -> Solution:
+    """Whole weights by the greedy method, and a bound that takes the other peers to be honest."""
     clock.report("Choosing aggregators greedily")
     weights = _whole_robust(problem, floor, clock)
-    model = highs.cover_model(problem.cover)
-    bound = max(1, proven_bound(model, approximate(model, clock, _STEPS)[1]))
-    return Solution(weights, bound, weights.sum() <= bound * FULL_WEIGHT)
+    if not proving:
+        return Solution(weights, 0, False)
+    model = highs.cover_model(_unmet(problem, floor))
+    bound = floor.sum() / FULL_WEIGHT + proven_bound(model, approximate(model, clock, _STEPS)[1])
+    return Solution(weights, max(1, bound), weights.sum() <= bound * FULL_WEIGHT)
 
 
 def _whole_robust(problem: Problem, floor: Array, clock: Clock) -> Array:
     """Greedy covers, one after another: each gives every node still short one more receiver."""
     weights = floor.copy()
-    while (lacking := shortfall(problem.cover, weights, problem.tolerance).clip(0)).any():
-        if not clock.left:
-            break
-        short = problem.cover[lacking > 0]
-        unused = keep_entries(short, weights[short.indices] < FULL_WEIGHT)
-        weights[greedy_cover(unused)] = FULL_WEIGHT
-    topped_up: Array = weights + lacking
-    return topped_up
+    while clock.left and (unmet := _unmet(problem, weights)).nnz:
+        weights[greedy_cover(unmet)] = FULL_WEIGHT
+    weights += shortfall(problem.cover, weights, problem.tolerance).clip(0)
+    return weights
 
 
 class _Search:
