@@ -1,7 +1,7 @@
 """Flower's side of the race. It runs in the peers' environment, and imports nothing of tgdp.
 
-    python flower_peer.py server PORT SIZE ROUNDS CLIENTS KEYS    prints each round's seconds
-    python flower_peer.py client PORT SIZE KEYS
+python flower_peer.py server PORT SIZE ROUNDS CLIENTS KEYS    prints each round's seconds
+python flower_peer.py client PORT SIZE KEYS
 """
 
 import json

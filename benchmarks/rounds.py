@@ -1,7 +1,8 @@
 """Rounds of 16 processes over TLS, beside Flower's: `python -m benchmarks.rounds`.
 
 Both send the model down, clip each update and add Gaussian noise. They take turns, and each figure
-is the median of all rounds after the warm-up. Ours are timed at the analyst, Flower's at its server.
+is the median of all rounds after the warm-up. Ours are timed at the analyst, and Flower's at its
+server.
 """
 
 import ipaddress

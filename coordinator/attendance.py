@@ -1,6 +1,7 @@
 """The streams of the nodes that are online."""
 
 import asyncio
+import time
 from dataclasses import dataclass, field
 
 import grpc
@@ -19,6 +20,8 @@ from tgdp.wire.v1.coordinator_pb2 import AttendRequest, AttendResponse, Status
 from tgdp.wire.v1.round_pb2 import Budget
 
 FIRST_STATUS_SECONDS = 30.0
+# Longer than a node pauses between its attempts to connect.
+RETURN_SECONDS = 2.5
 MAX_FACTS_BYTES = 256 << 10
 REVOKED = "this key has been revoked, or was never enrolled here: ask for a new invite"
 
@@ -37,6 +40,21 @@ class Attendance:
         self._directory = directory
         self._rounds = rounds
         self._streams = streams
+        self._returning_until = time.monotonic() + RETURN_SECONDS
+
+    async def wait_for_returns(self, most: float) -> float:
+        """After a start, waits while nodes keep coming back, so that no round is of the first few.
+
+        Returns the seconds that it waited.
+        """
+        began = now = time.monotonic()
+        while now < min(self._returning_until, began + most):
+            if len(self._directory.online) == len(self._directory.nodes()):
+                self._returning_until = 0
+                break
+            await asyncio.sleep(0.05)
+            now = time.monotonic()
+        return now - began
 
     async def attend(self, node: str, context: Context) -> None:
         async with asyncio.timeout(FIRST_STATUS_SECONDS):
@@ -44,8 +62,12 @@ class Attendance:
         if not first.HasField("status"):
             raise malformed("the first message must be a status")
         _check_status(first.status, context)
+        # Apart from the first write: if that were cancelled, gRPC could not end the call.
+        await context.send_initial_metadata(())
         if node not in self._directory.members:
             raise Denied(REVOKED)
+        if time.monotonic() < self._returning_until and node not in self._directory.statuses:
+            self._returning_until = time.monotonic() + RETURN_SECONDS
         # A node that has lost its link dials again before this side has noticed.
         self._end(node, Denied("this key has connected again", grpc.StatusCode.ABORTED))
         stream = self._streams[node] = Stream()

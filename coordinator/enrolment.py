@@ -14,7 +14,7 @@ from tgdp.errors import Refused
 from tgdp.identity import id_of, is_signed
 from tgdp.limits import MAX_NODES, RateLimit
 from tgdp.runtime import AsyncShell
-from tgdp.wire.serving import Context, Denied, caller_host, guarded, malformed, too_frequent
+from tgdp.wire.serving import Context, Denied, caller_host, malformed, too_frequent
 from tgdp.wire.tls import certify, root_certificate
 from tgdp.wire.v1.enrolment_pb2 import EnrolRequest, EnrolResponse
 
@@ -36,7 +36,6 @@ class Enrolment:
         self._requests = lru_cache(4096)(lambda _: RateLimit(per_second=1000, burst=2000))
         self._failures = lru_cache(4096)(lambda _: RateLimit(per_second=2, burst=20))
 
-    @guarded
     async def Enrol(self, request: EnrolRequest, context: Context) -> EnrolResponse:
         host = caller_host(context)
         if self._failures(host).is_spent or not self._requests(host).allows():

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from coordinator.directory import Directory, Link
 from tgdp.graph import TrustGraph
+from tgdp.group_shapes import group_shapes
 from tgdp.planning import Plan, Planner
 from tgdp.protocol.shell import Shell
-from tgdp.queries import GroupShape, Terms, predict_variance
+from tgdp.queries import Terms, predict_variance
 from tgdp.wire.v1.coordinator_pb2 import Status
 
 LAYOUTS_KEPT = 8
@@ -90,15 +91,7 @@ class Layouts:
         def error(plan: Plan) -> float:
             if terms is None:
                 return plan.noise_weight
-            shapes = [
-                GroupShape(
-                    len(group.members),
-                    tuple(plan.whole_weights[node] for node in group.aggregators),
-                    sum(statuses[node].capacity for node in group.members),
-                )
-                for group in plan.groups()
-            ]
-            return predict_variance(terms, shapes)
+            return predict_variance(terms, group_shapes(plan, lambda n: statuses[n].capacity))
 
         return self._planner.plan(
             TrustGraph.from_lists(trusts),

@@ -56,7 +56,9 @@ class Preparation:
 
         self._layout = Layout(request.protocol, [], {})
         self._offered: dict[str, Role] = {}
-        self.attempts: Counter[str] = Counter()
+        self.attempts: dict[str, int] = {}
+        # Above any that a coordinator offered for this round before it died.
+        self._first_attempt = int(1000 * self._shell.wall_time())
         self._awaited: set[str] = set()
         self._unreached: dict[str, list[str]] = {}
         self._outdated = self._planning = self._ended = False
@@ -202,7 +204,7 @@ class Preparation:
         payload = b"" if node in self._offered else self._parameters
         self._offered[node] = role
         self._awaited.add(node)
-        self.attempts[node] += 1
+        self.attempts[node] = self.attempts.get(node, self._first_attempt) + 1
         assignment = Assignment(
             spec=self._request.spec,
             attempt=self.attempts[node],

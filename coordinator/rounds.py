@@ -8,7 +8,7 @@ from coordinator.archive import Record, Unfinished
 from coordinator.context import Coordinator
 from coordinator.round import Round
 from tgdp.errors import InputError, Refused, TgdpError
-from tgdp.limits import MAX_OPEN_ROUNDS, check_timeout
+from tgdp.limits import MAX_OPEN_ROUNDS
 from tgdp.planning import PROTOCOLS
 from tgdp.protocol.outcomes import State
 from tgdp.protocol.shell import Payload
@@ -102,7 +102,6 @@ class Rounds:
     def _start(self, request: AskRequest, parameters: Payload, analyst: str, then: Waiter) -> None:
         if request.protocol not in PROTOCOLS:
             raise InputError(f"the protocol must be one of {', '.join(PROTOCOLS)}")
-        check_timeout(request.timeout)
         unpack_parameters(request.spec.parameters, parameters)
         if len(self.open) >= MAX_OPEN_ROUNDS:
             raise Refused(f"{MAX_OPEN_ROUNDS} rounds are already running: wait for one to end")

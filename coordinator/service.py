@@ -20,13 +20,13 @@ from coordinator.rounds import Rounds
 from coordinator.survey import survey
 from tgdp.errors import InputError, Refused
 from tgdp.invite import Role
-from tgdp.limits import MAX_HISTORY, MAX_OPEN_ROUNDS, RateLimit
+from tgdp.limits import MAX_HISTORY, MAX_OPEN_ROUNDS, RateLimit, check_timeout
 from tgdp.protocol.outcomes import SHORT_ESTIMATE
 from tgdp.protocol.shell import Payload
 from tgdp.protocol.spec import check_round_id, parameter_bytes
 from tgdp.runtime import AsyncShell
 from tgdp.wire.payloads import CHUNK_SECONDS, Frame, frames, read_frame, read_payload
-from tgdp.wire.serving import Context, Denied, caller_id, guarded, malformed, too_frequent
+from tgdp.wire.serving import Context, Denied, caller_id, malformed, too_frequent
 from tgdp.wire.v1 import coordinator_pb2 as wire
 
 # Of one member at once. A node has no use for more than a few, and each may hold a long vector.
@@ -56,22 +56,21 @@ class Service:
         """Revoking is another process's write to the store."""
         self._attendance.expel(await self._shell.aside(self._roster.revoked, lane="store"))
 
-    @guarded
     async def Attend(self, _: Any, context: Context) -> None:
         await self._attendance.attend(self._member(context, "node").id, context)
 
-    @guarded
     async def Ask(self, _: Any, context: Context) -> None:
         async with self._call(context, "analyst") as analyst:
             async with asyncio.timeout(CHUNK_SECONDS):
                 request: wire.AskRequest = await read_frame(context.read)
             check_round_id(request.spec.round)
+            check_timeout(request.timeout)
             limit = parameter_bytes(request.spec.parameters)
             parameters = await read_payload(request, context.read, limit)
+            request.timeout -= await self._attendance.wait_for_returns(request.timeout / 2 - 0.1)
             record = await _result_of(partial(self._rounds.ask, request, parameters, analyst.name))
             await _write(context, wire.AskResponse(outcome=record.outcome), record.estimate)
 
-    @guarded
     async def Fetch(self, request: wire.FetchRequest, context: Context) -> None:
         async with self._call(context):
             check_round_id(request.round)
@@ -88,7 +87,6 @@ class Service:
                     context, wire.FetchResponse(evidence=record.groups), b"".join(record.words)
                 )
 
-    @guarded
     async def History(self, request: wire.HistoryRequest, context: Context) -> None:
         async with self._call(context):
             if request.limit > MAX_HISTORY:
@@ -97,7 +95,6 @@ class Service:
             for record in await self._shell.aside(latest, lane="store"):
                 await _write(context, wire.HistoryResponse(outcome=record.outcome), record.estimate)
 
-    @guarded
     async def Survey(self, request: wire.SurveyRequest, context: Context) -> wire.SurveyResponse:
         async with self._call(context):
             directory, layout = self._coordinator.directory, Layout("", [], {})

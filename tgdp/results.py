@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tgdp.errors import InputError, Refused, RoundFailed, TgdpError
+from tgdp.data_frames import data_frame
+from tgdp.errors import Refused, RoundFailed, TgdpError
 from tgdp.protocol.outcomes import State, unpack_answer, unpack_shapes
 from tgdp.protocol.shell import Payload
 from tgdp.protocol.spec import derive_contract
@@ -112,12 +113,7 @@ class Result(Facts):
 
     def to_pandas(self) -> Any:
         """A data frame with a row for each value."""
-        try:
-            import pandas
-        except ImportError:
-            raise InputError("a data frame needs pandas: pip install pandas") from None
-        columns = ["label", "estimate", "low", "high", "stderr"]
-        return pandas.DataFrame(self.rows(), columns=columns).set_index("label")
+        return data_frame(self.rows(), ["label", "estimate", "low", "high", "stderr"])
 
     def _repr_html_(self) -> str:
         from tgdp.pages.results import result_html

@@ -67,13 +67,9 @@ def suggest_links(plan: Plan, most: int = 5, time_limit: float = 3.0) -> list[Su
     return suggestions
 
 
-def problem_of(plan: Plan) -> Problem:
-    return plan._problem
-
-
 def _relieve_an_aggregator(plan: Plan) -> Suggestion | None:
     """Takes one aggregator's weight away, and links those who needed it to other aggregators."""
-    problem, weights = problem_of(plan), plan._weights
+    problem, weights = plan.problem, plan.weight_array
     cover, trusters = problem.cover, transposed(problem.cover)
     spare = -shortfall(cover, weights, problem.tolerance)
     in_need = spare[entry_rows(cover)] < weights[cover.indices]
@@ -102,9 +98,9 @@ def _relieve_an_aggregator(plan: Plan) -> Suggestion | None:
 
 def _lightened(plan: Plan, links: list[Link], weights: Array) -> Plan:
     """Raises unless `weights` are enough for the graph with `links`."""
-    problem, dominator_of = _with_links(problem_of(plan), links), None
+    problem, dominator_of = _with_links(plan.problem, links), None
     if plan.protocol == "dominating-set":  # other groups stay, and so does their error
-        before = plan._routes.indices
+        before = plan.route_matrix.indices
         dominator_of = np.where(weights[before], before, assign_members(problem.cover, weights > 0))
     bound = max(plan.lower_bound - len(links), 1)
     solution = Solution(weights, bound, weights.sum() <= bound * FULL_WEIGHT, dominator_of)
@@ -140,7 +136,7 @@ def _new_receivers(user: int, problem: Problem, weights: Array) -> Iterator[int]
 
 def _try_single_links(plan: Plan, clock: Clock) -> Suggestion | None:
     """Plans again for each missing link, those to the heaviest aggregators first."""
-    problem, weights = problem_of(plan), plan._weights
+    problem, weights = plan.problem, plan.weight_array
     graph, trusts = problem.graph, problem.cover.toarray()
     pairs = (permutations if graph.directed else combinations)(np.argsort(-weights).tolist(), 2)
     best = None
@@ -162,7 +158,7 @@ def _try_single_links(plan: Plan, clock: Clock) -> Suggestion | None:
 
 
 def _suggestion(before: Plan, links: list[Link], after: Plan) -> Suggestion:
-    names = problem_of(before).graph.names
+    names = before.problem.graph.names
     named = tuple((names[user], names[receiver]) for user, receiver in links)
     return Suggestion(named, before.noise_weight - after.noise_weight, after)
 

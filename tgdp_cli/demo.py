@@ -8,7 +8,8 @@ from tgdp_cli.output import print_table, progress, say
 @click.command()
 def command() -> None:
     """Run a real local cluster, ask it a few things and explain the answers."""
-    from tgdp_cli.rendering import brief, rounded
+    from tgdp.digits import rounded
+    from tgdp_cli.rendering import brief
     from tgdp_lab import LocalCluster
     from tgdp_lab.demo import QUESTIONS, Club
 

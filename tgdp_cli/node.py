@@ -251,6 +251,8 @@ def _register(data: str | None, **options: Any) -> "Registration | None":
             raise click.UsageError("--capacity, --decimal and --header-line go with --data")
         return None
     registration = register_table(data, **options)
-    for problem in load_table(registration)[1].problems():
+    table, report = load_table(registration)
+    for problem in report.problems():
         note(problem)
+    note(f"Public: a capacity of {table.capacity:,} rows, and columns {', '.join(table.columns)}")
     return registration

@@ -1,7 +1,6 @@
 """Results, for a person to read."""
 
-import math
-
+from tgdp.digits import rounded
 from tgdp.protocol.outcomes import describe_absent
 from tgdp.results import Facts, Prediction, Result
 from tgdp_cli.output import note, print_json, print_table, say
@@ -23,13 +22,6 @@ def show(answer: Result | Prediction, as_json: bool) -> None:
         print_table([], [("interval", width), *assumed, *_facts(answer)])
     if answer.absent:
         note(f"{len(answer.absent):,} absent: {describe_absent(answer.absent)}")
-
-
-def rounded(value: float, error: float) -> str:
-    """`value` to the digits that its error leaves meaningful, and one more."""
-    if not 1e-9 < error < 1e15:
-        return f"{value:.6g}"
-    return f"{value:z,.{max(0, 1 - math.floor(math.log10(error)))}f}"
 
 
 def brief(result: Result) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from tgdp.errors import Refused
 from tgdp.limits import RateLimit
 from tgdp.wire.payloads import CHUNK_BYTES, CHUNK_SECONDS, read_frame, read_payload
-from tgdp.wire.serving import Context, Denied, caller_id, guarded, too_frequent
+from tgdp.wire.serving import Context, Denied, caller_id, too_frequent
 from tgdp.wire.v1.peer_pb2 import LinkRequest, LinkResponse
 from tgdp_node.participant import Participant
 
@@ -24,7 +24,6 @@ class Inbox:
         self._reading = asyncio.Semaphore(LONG_SHARES_AT_ONCE)
         self._reading_from: set[str] = set()
 
-    @guarded
     async def Link(self, _: Any, context: Context) -> None:
         sender = caller_id(context)
         if self._links[sender] >= MAX_LINKS_FROM_A_PEER:
@@ -33,15 +32,15 @@ class Inbox:
         self._links[sender] += 1
         try:
             while rate.allows():
-                request = await read_frame(context.read)
-                await context.write(await self._answer(sender, request, context))
+                await context.write(await self._answer(sender, context))
             raise too_frequent("requests")
         finally:
             self._links[sender] -= 1
             if not self._links[sender]:
                 del self._links[sender]
 
-    async def _answer(self, sender: str, request: LinkRequest, context: Context) -> LinkResponse:
+    async def _answer(self, sender: str, context: Context) -> LinkResponse:
+        request: LinkRequest = await read_frame(context.read)
         if not request.HasField("share"):
             return LinkResponse()
         share, size = request.share, request.payload_size

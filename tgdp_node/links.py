@@ -1,6 +1,7 @@
 """Outgoing links to peers, each pinned to one key. A node's data leaves through here alone."""
 
 import asyncio
+import time
 from typing import Any
 
 import grpc
@@ -14,6 +15,9 @@ from tgdp.wire.payloads import CHUNK_BYTES, chunks, read_frame
 from tgdp.wire.v1.peer_pb2 import LinkRequest, LinkResponse, Share
 from tgdp.wire.v1.peer_pb2_grpc import PeerServiceStub
 from tgdp.wire.v1.round_pb2 import Receiver
+
+# A link that answered this recently is as well tested as another test would leave it.
+FRESH_SECONDS = 1.0
 
 
 class LinkDown(TgdpError):
@@ -30,11 +34,14 @@ class Link:
         self._address = ""
         self._channel: grpc.aio.Channel | None = None
         self._stream: Any = None
+        self._answered = 0.0
 
     async def call(self, address: str, share: Share | None = None, payload: Payload = b"") -> str:
         """The peer's refusal, or "" for its acknowledgement."""
         async with self._turn:
-            if self._stream and address == self._address:
+            if self._stream and address == self._address and not self._stream.done():
+                if not share and time.monotonic() < self._answered + FRESH_SECONDS:
+                    return ""
                 try:
                     return await self._exchange(share, payload)
                 except LinkDown:
@@ -76,6 +83,7 @@ class Link:
             if isinstance(error, EOFError | asyncio.InvalidStateError | grpc.aio.BaseError):
                 raise LinkDown("it closed the connection") from None
             raise
+        self._answered = time.monotonic()
         return response.refusal
 
 

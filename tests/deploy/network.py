@@ -6,9 +6,9 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.deploy.needs import need, need_programs
-from tests.deploy.shell import Shell
 from tests.support.commands import eventually
+from tests.support.needs import need, need_programs
+from tests.support.shell import Shell
 
 
 class Host(Shell):

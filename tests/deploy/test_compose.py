@@ -16,9 +16,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from coordinator.home import Home as CoordinatorHome
-from tests.deploy.needs import ROOT
 from tests.deploy.site import free_address
 from tests.support.commands import tgdp
+from tests.support.needs import ROOT
 from tgdp.errors import InputError
 from tgdp.profile import Profile
 from tgdp_lab.compose import boot

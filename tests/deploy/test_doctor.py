@@ -5,9 +5,9 @@ import subprocess
 import msgspec
 import pytest
 
-from tests.deploy.needs import need_programs
 from tests.deploy.site import free_address
 from tests.support.commands import eventually, tgdp, tgdp_json
+from tests.support.needs import need_programs
 from tgdp.files import write_settings
 from tgdp.identity import Key
 from tgdp.profile import KEY_FILE, PROFILE_FILE

@@ -4,9 +4,9 @@ import json
 import shutil
 from contextlib import ExitStack
 
-from tests.deploy.needs import ROOT
-from tests.deploy.reader import Reader
-from tests.deploy.shell import Shell
+from tests.support.needs import ROOT
+from tests.support.reader import Reader
+from tests.support.shell import Shell
 from tgdp_lab.cluster import Cluster
 from tgdp_node.account import read_account
 from tgdp_node.home import Home

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.deploy.needs import ROOT, need_programs
 from tests.deploy.network import Network
-from tests.deploy.reader import STARTED, Reader
-from tests.deploy.shell import Shell
 from tests.deploy.site import Site
 from tests.store.databases import by_socket, need_postgres, new_postgres
+from tests.support.needs import ROOT, need_programs
+from tests.support.reader import STARTED, Reader
+from tests.support.shell import Shell
 
 UNITS = ROOT / "deploy/systemd"
 

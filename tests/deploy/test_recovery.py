@@ -10,11 +10,11 @@ from cryptography import x509
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from coordinator.enrolment import AUTHORITY_NAME
-from tests.deploy.needs import need_programs
-from tests.deploy.reader import Reader
-from tests.deploy.shell import Shell
 from tests.deploy.site import Site, free_address, passes
 from tests.support.commands import eventually, tgdp
+from tests.support.needs import need_programs
+from tests.support.reader import Reader
+from tests.support.shell import Shell
 from tgdp.errors import Refused
 from tgdp.files import write_settings
 from tgdp.profile import KEY_FILE, PROFILE_FILE, Profile

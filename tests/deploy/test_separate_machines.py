@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import pytest
 
 from tests.deploy.network import Network
-from tests.deploy.reader import Reader
 from tests.support.commands import eventually
+from tests.support.reader import Reader
 
 NODES = ["ada", "bo", "cy"]
 PATIENTS = 2000

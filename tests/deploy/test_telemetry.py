@@ -9,9 +9,9 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.deploy.needs import ROOT
 from tests.deploy.site import Site, free_address
 from tests.support.commands import eventually, tgdp
+from tests.support.needs import ROOT
 from tgdp.errors import Refused
 from tgdp.profile import Profile
 from tgdp.tables import register_table

@@ -24,7 +24,7 @@ def test_exact_fits_succeed_and_nothing_more_even_after_a_restart():
                 client.count(epsilon=epsilon)
         cluster.down()
         cluster.up()
-        with pytest.raises(Refused, match="epsilon 0.0 left") as refusal:
+        with pytest.raises(Refused, match=r"epsilon 0\.0 left") as refusal:
             client.count(epsilon=0.1)
         assert sorted(refusal.value.absent) == list("0123")
         ledger = tgdp_json("node", "ledger", cluster.nodes()["2"])

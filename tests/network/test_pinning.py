@@ -99,7 +99,8 @@ def test_the_systems_roots_and_proxies_count_for_nothing(bob, tmp_path):
         public, name, eve, bob = bytes.fromhex(sys.argv[1]), *sys.argv[2:]
         options = [("grpc.default_authority", name), ("grpc.enable_http_proxy", 0)]
         for roots in (None, b""):
-            print(gets_through(grpc.secure_channel(eve, grpc.ssl_channel_credentials(roots), options)))
+            credentials = grpc.ssl_channel_credentials(roots)
+            print(gets_through(grpc.secure_channel(eve, credentials, options)))
         print(gets_through(pinned(At(address=eve), public)))
         print(gets_through(pinned(At(address=bob), public)))
     """

@@ -5,8 +5,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.support.clusters import NO_NOISE, PLENTY, account
-from tests.support.commands import eventually
+from tests.support.clusters import NO_NOISE, PLENTY, account, start_alone
 from tests.support.functions import FAULTS, MARKER
 from tgdp import InputError
 from tgdp.files import daemon_pid
@@ -97,13 +96,10 @@ def test_a_spinning_function_is_stopped(cluster):
 
 def peak_growth_of_a_hub(members):
     graph = nx.star_graph(members)
-    with LocalCluster(graph, {str(n): {"x": [1]} for n in graph}, processes=2, **OPEN) as cluster:
-        hub, *others = cluster.nodes().values()
+    with LocalCluster(graph, {str(n): {"x": [1]} for n in graph}, processes=1, **OPEN) as cluster:
+        hub = cluster.nodes()["0"]
         cluster.down()
-        cluster._launch("hub", ["node", "run", hub], {"PYTHONPATH": "."})
-        cluster._launch("others", ["node", "run", *others], {"PYTHONPATH": "."})
-        eventually(lambda: all(map(daemon_pid, [hub, *others])))
-        cluster.up()
+        start_alone(cluster, "0")
         before = peak_memory(daemon_pid(hub))
         assert scaled_sum(cluster.client(), np.ones(1_000_000, np.float32)).participants > members
         return peak_memory(daemon_pid(hub)) - before

@@ -28,7 +28,7 @@ def test_zeros_with_negative_noise_give_a_negative_sum():
     nodes=COUNTS,
     rows=COUNTS,
     unit=st.sampled_from(["node", "row"]),
-    epsilon=st.sampled_from(["1e-9", "0.01", "1", "1e6"]),
+    epsilon=st.sampled_from(["1e-30", "1e-18", "1e-9", "0.01", "1", "1e6"]),
     delta=st.sampled_from([None, "1e-6"]),
 )
 def test_claimed_counts_change_neither_privacy_nor_fit(
@@ -41,7 +41,7 @@ def test_claimed_counts_change_neither_privacy_nor_fit(
     try:
         terms = derive_terms(asked, nodes, rows)
     except Refused:
-        assert epsilon == "1e-9" or max(nodes, rows) > 10**12
+        assert float(epsilon) <= 1e-9 or max(nodes, rows) > 10**12
         return
     addends = nodes if asked.unit == "node" else rows
     largest = addends * max(-terms.bound.low, terms.bound.high)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import sqlalchemy as sa
 
-from tests.deploy.needs import need
+from tests.support.needs import need
 
 
 def need_postgres():

@@ -9,10 +9,10 @@ import msgspec
 import pytest
 
 from coordinator.home import CONFIG_FILE, Home
-from tests.deploy.needs import ROOT
 from tests.deploy.site import Site, free_address, passes
 from tests.store.databases import Link, need_postgres, new_postgres
 from tests.support.commands import eventually
+from tests.support.needs import ROOT
 from tgdp.client import Client
 from tgdp.connection import Unreachable
 from tgdp.files import write_settings

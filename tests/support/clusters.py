@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support.commands import eventually
@@ -44,8 +45,19 @@ def charged_rounds(cluster, name):
 
 
 def kill(directory):
-    os.kill(daemon_pid(directory), signal.SIGKILL)
+    if pid := daemon_pid(directory):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     eventually(lambda: not daemon_pid(directory))
+
+
+def start_alone(cluster, *names):
+    """Starts each of these stopped nodes in a process of its own, then all else that is down."""
+    paths = [cluster.nodes()[name] for name in names]
+    for path in paths:
+        cluster._launch(path.name, ["node", "run", path], {"PYTHONPATH": "."})
+    eventually(lambda: all(map(daemon_pid, paths)), 120)
+    cluster.up(processes=1)
 
 
 def online(client):

@@ -60,11 +60,11 @@ def set_traps(daemon, directory):
     trap = Path(directory, "trap")
 
     def trapped(step, method):
-        def wrapper(*arguments):
+        def wrapper(*arguments, **options):
             if trap.exists() and (words := trap.read_text().split())[:1] == [step]:
                 trap.unlink()
                 signal.raise_signal(signal.Signals[words[1]])
-            return method(*arguments)
+            return method(*arguments, **options)
 
         return wrapper
 

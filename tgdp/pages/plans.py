@@ -9,7 +9,7 @@ from tgdp.pages.network import MOST_ARCS, MOST_USERS, network
 from tgdp.pages.render import notebook, page
 from tgdp.planning import Plan
 from tgdp.queries import GroupShape, Query, derive_terms, predict_variance
-from tgdp.suggestions import Suggestion, problem_of, suggest_links
+from tgdp.suggestions import Suggestion, suggest_links
 from tgdp.weights import FULL_WEIGHT
 
 EPSILONS = (0.1, 0.2, 0.5, 1, 2, 4)
@@ -27,7 +27,7 @@ def plan_html(plan: Plan) -> str:
 
 def plan_view(plan: Plan, variance: Callable[[Plan], float]) -> dict[str, Any]:
     """What every report says about its plan. `variance` predicts the effect of new links."""
-    graph = problem_of(plan).graph
+    graph = plan.problem.graph
     fits = graph.nodes <= MOST_USERS and len(graph.indices) <= MOST_ARCS
     return {
         "plan": plan,

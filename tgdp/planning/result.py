@@ -32,9 +32,9 @@ class Plan:
     """
 
     def __init__(self, problem: Problem, protocol: str, solution: Solution) -> None:
-        self._problem, self._weights = problem, solution.weights
-        self._routes = choose_routes(problem.cover, solution, problem.tolerance)
-        verify(problem.cover, solution.weights, problem.tolerance, self._routes)
+        self.problem, self.weight_array = problem, solution.weights
+        self.route_matrix = choose_routes(problem.cover, solution, problem.tolerance)
+        verify(problem.cover, solution.weights, problem.tolerance, self.route_matrix)
         self.nodes = problem.graph.nodes
         self.edges = problem.graph.edges
         self.protocol = protocol
@@ -47,8 +47,10 @@ class Plan:
     @cached_property
     def whole_weights(self) -> dict[str, int]:
         """Each aggregator's weight in multiples of 2^-16."""
-        names = self._problem.graph.names
-        return {names[u]: int(self._weights[u]) for u in np.flatnonzero(self._weights).tolist()}
+        names = self.problem.graph.names
+        return {
+            names[u]: int(self.weight_array[u]) for u in np.flatnonzero(self.weight_array).tolist()
+        }
 
     @cached_property
     def weights(self) -> dict[str, float]:
@@ -57,8 +59,8 @@ class Plan:
     @cached_property
     def routes(self) -> dict[str, list[str]]:
         """Each node's receivers, itself among them if it aggregates."""
-        names = self._problem.graph.names
-        receivers = name_lists(names, self._routes.indptr, self._routes.indices)
+        names = self.problem.graph.names
+        receivers = name_lists(names, self.route_matrix.indptr, self.route_matrix.indices)
         return dict(zip(names, receivers, strict=True))
 
     @property
@@ -68,7 +70,7 @@ class Plan:
 
     def pack(self, clock: Clock) -> int:
         """Search for the packing now. Each of its nodes needs weight 1, so it is a bound too."""
-        self._packing = len(find_packing(self._problem, clock))
+        self._packing = len(find_packing(self.problem, clock))
         self.lower_bound = max(self.lower_bound, float(self._packing))
         self.optimal |= self.noise_weight == self._packing
         return self._packing
@@ -80,8 +82,8 @@ class Plan:
     @cached_property
     def _groups(self) -> list[Group]:
         members: dict[int, list[str]] = {}
-        labels = component_labels(self._routes).tolist()
-        for name, label in zip(self._problem.graph.names, labels, strict=True):
+        labels = component_labels(self.route_matrix).tolist()
+        for name, label in zip(self.problem.graph.names, labels, strict=True):
             members.setdefault(label, []).append(name)
         return [
             Group(tuple(names), tuple(name for name in names if name in self.whole_weights))
@@ -100,7 +102,7 @@ class Plan:
         if not self.nodes:
             return "The graph has no users, so there is nothing to plan."
         packing, weight = self.packing, self.noise_weight
-        sizes = np.bincount(component_labels(self._routes))
+        sizes = np.bincount(component_labels(self.route_matrix))
         if self.optimal:
             quality = f"This is optimal: no {self.protocol} plan has less."
         else:
@@ -109,10 +111,11 @@ class Plan:
                 f"most {weight / self.lower_bound - 1:.2%} above the best. "
                 "More time may narrow the gap."
             )
-        trust = "one-way" if self._problem.graph.directed else "mutual"
+        trust = "one-way" if self.problem.graph.directed else "mutual"
+        aggregators = np.count_nonzero(self.weight_array)
         facts = {
             "Graph": f"{_count(self.nodes, 'user')}, {_count(self.edges, trust + ' edge')}.",
-            "Plan": f"{self.protocol}, with {_count(np.count_nonzero(self._weights), 'aggregator')}"
+            "Plan": f"{self.protocol}, with {_count(aggregators, 'aggregator')}"
             f" in {_count(len(sizes), 'group')}. The largest has {_count(sizes.max(), 'member')}.",
             "Noise weight": f"{_number(weight)}. {quality}",
             "Packing": f"{packing:,}. That many users have no receiver in common, so any protocol "

@@ -113,7 +113,7 @@ def _unit(value: object, name: str) -> str:
 
 READERS: dict[str, Callable[[object, str], object]] = {
     "columns": read_names,
-    "epsilon": partial(_decimal, least="1e-9", most="1e6"),
+    "epsilon": partial(_decimal, least="1e-30", most="1e6"),
     "delta": partial(_decimal, least="1e-30", most="0.5"),
     "bounds": read_bounds,
     "fill": read_number,

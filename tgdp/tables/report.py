@@ -15,9 +15,11 @@ from tgdp.tables.names import shown
 MAX_LISTED = 1_000
 _MAX_LOGGED = 5
 
-# Such as $5, 12 %, (3), <0.1, 70 kg, or a number with the other decimal mark.
-_NEARLY_A_NUMBER = re.compile(r"[^\w]{0,3}[0-9][0-9.,' ]*+(?:[^\w]{0,3}|(?<= )[^\W\d]{1,3})")
-
+# Such as $5, 12 %, (3), <0.1, 70 kg, a number with the other decimal mark, or a word for none.
+_NEARLY_A_NUMBER = re.compile(
+    r"[^\w]{0,3}[0-9][0-9.,' ]*+(?:[^\w]{0,3}|(?<= )[^\W\d]{1,3})"
+    r"|(?i:[#+-]?(?:nan|inf|infinity|n/?a|null))"
+)
 
 _OTHER_DATE = re.compile(
     r"(?:\d{1,2}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{4}|\d{4}[/.]\d{1,2}[/.]\d{1,2})(?: .*)?"

@@ -77,6 +77,7 @@ def explain(error: grpc.RpcError) -> str:
         "unreachable": "there is no route to it",
         "no route": "there is no route to it",
         "socket closed": "it closed the connection: it stopped, or it refused this certificate",
+        "endpoint closing": "it accepts connections, but does not answer",
         "handshake": "the TLS handshake failed: it may not be a tgdp daemon",
     }
     found = (cause for sign, cause in causes.items() if sign in details.lower())

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 import grpc
 
 from tgdp.protocol.shell import Payload
-from tgdp.wire.serving import malformed
+from tgdp.wire.serving import Denied, malformed
 
 CHUNK_BYTES = 512 << 10
 CHUNK_SECONDS = 30.0
@@ -43,6 +43,8 @@ async def read_frame(read: Read) -> Any:
     frame = await read()
     if frame is grpc.aio.EOF:
         raise EOFError
+    if isinstance(frame, Denied):
+        raise frame
     return frame
 
 

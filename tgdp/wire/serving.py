@@ -1,9 +1,9 @@
 """The serving side: servers, who a caller is, and what a failed handler may say."""
 
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
-from functools import wraps
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
 from urllib.parse import unquote
 
 import grpc
@@ -20,7 +20,7 @@ from tgdp.wire.tls import certified_key
 log = logging.getLogger("tgdp.serving")
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Response = TypeVar("Response")
+Handler = Callable[[Any, Context], Awaitable[object]]
 
 
 class Denied(TgdpError):
@@ -54,7 +54,7 @@ class Server:
             ("grpc.server.max_pending_requests", 100_000),
             ("grpc.server.max_pending_requests_hard_limit", 100_000),
         ]
-        self.grpc = grpc.aio.server(options=options)
+        self.grpc = grpc.aio.server(options=options, interceptors=[_Guard()])
         try:
             self.port = self.grpc.add_secure_port(str(listen), credentials)
         except RuntimeError:
@@ -80,28 +80,44 @@ def caller_host(context: Context) -> str:
     return unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
 
 
-def guarded(
-    handler: Callable[[Any, Any, Context], Awaitable[Response]],
-) -> Callable[[Any, Any, Any], Coroutine[Any, Any, Response]]:
-    """Checks the caller's protocol version, and keeps exception text from reaching it."""
+class _Guard(grpc.aio.ServerInterceptor):
+    """Wraps every handler. Left to itself, gRPC sends the caller the text of any exception."""
 
-    @wraps(handler)
-    async def guard(service: Any, request: Any, context: Context) -> Response:
-        try:
+    async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
+        if not (handler := await continuation(handler_call_details)):
+            return None
+        streams = handler.request_streaming, handler.response_streaming
+        kind = "_".join("stream" if streaming else "unary" for streaming in streams)
+        return getattr(grpc, f"{kind}_rpc_method_handler")(
+            partial(_guard, getattr(handler, kind), handler_call_details.method),
+            partial(_parse, handler.request_deserializer),
+            handler.response_serializer,
+        )
+
+
+def _parse(deserialize: Callable[[bytes], object], data: bytes) -> object:
+    """The message, or the refusal for its reader to raise. This runs outside the handler."""
+    try:
+        return deserialize(data)
+    except DecodeError:
+        return malformed("the message is malformed")
+
+
+async def _guard(handle: Handler, method: str, request: object, context: Context) -> object:
+    try:
+        if method.startswith("/tgdp."):
             _check_version(context)
-            return await handler(service, request, context)
-        except Denied as denial:
-            code, message = denial.code, str(denial)
-        except DecodeError:
-            code, message = grpc.StatusCode.INVALID_ARGUMENT, "the message is malformed"
-        except (grpc.aio.BaseError, EOFError, TimeoutError):
-            code, message = grpc.StatusCode.UNAVAILABLE, "the stream broke off"
-        except Exception:
-            log.exception("a call failed")
-            code, message = grpc.StatusCode.INTERNAL, "internal error: see that daemon's log"
-        return await context.abort(code, message)
-
-    return guard
+        if isinstance(request, Denied):
+            raise request
+        return await handle(request, context)
+    except Denied as denial:
+        code, message = denial.code, str(denial)
+    except (grpc.aio.BaseError, EOFError, TimeoutError):
+        code, message = grpc.StatusCode.UNAVAILABLE, "the stream broke off"
+    except Exception:
+        log.exception("a call failed")
+        code, message = grpc.StatusCode.INTERNAL, "internal error: see that daemon's log"
+    return await context.abort(code, message)
 
 
 def _check_version(context: Context) -> None:

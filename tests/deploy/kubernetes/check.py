@@ -7,11 +7,11 @@ import pytest
 
 from tests.deploy.kubernetes.control_plane import start_control_plane
 from tests.deploy.kubernetes.kubelet import Pod, get
-from tests.deploy.needs import ROOT
 from tests.deploy.network import Network
-from tests.deploy.reader import Reader
 from tests.store.databases import by_socket, need_postgres, new_postgres
 from tests.support.commands import eventually
+from tests.support.needs import ROOT
+from tests.support.reader import Reader
 
 # Each Service's name leads straight to the host of its first pod.
 NAMES = {"tgdp-coordinator.hub": "hub", "tgdp-node.ada": "ada"}

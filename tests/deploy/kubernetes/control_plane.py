@@ -5,8 +5,8 @@ import secrets
 
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from tests.deploy.needs import need_programs
 from tests.support.commands import eventually
+from tests.support.needs import need_programs
 from tgdp.identity import Key
 
 PORT = 6443

@@ -5,8 +5,8 @@ import json
 import re
 import shlex
 
-from tests.deploy.reader import STARTED
 from tests.support.commands import eventually
+from tests.support.reader import STARTED
 
 ENTRY_POINT = ["tgdp"]
 

@@ -162,7 +162,7 @@ class Assignment(_message.Message):
     SENDERS_FIELD_NUMBER: _builtins.int
     SHARED_FIELD_NUMBER: _builtins.int
     attempt: _builtins.int
-    """Rises each time the node's role is planned again."""
+    """Rises each time the node's role is planned again, also by a restarted coordinator."""
     seconds: _builtins.float
     """Time left until the round's deadline. A duration, so that clocks need not agree."""
     patience: _builtins.float

@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from tests.deploy.needs import ROOT
+from tests.support.needs import ROOT
 
 # What a daemon logs when it has started.
 STARTED = r"\b(active|online)\b"
