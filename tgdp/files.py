@@ -34,6 +34,8 @@ def write_whole(path: Path, *parts: bytes | bytearray | memoryview, durable: boo
             file.flush()
             if durable:
                 os.fsync(descriptor)
+                if hasattr(os, "posix_fadvise"):  # or stored vectors would fill the page cache
+                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         Path(draft).replace(path)
     except BaseException:
         Path(draft).unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from functools import lru_cache
 from typing import Literal
 
 from cryptography.exceptions import InvalidSignature
@@ -50,6 +51,7 @@ def encode_public(key: ec.EllipticCurvePublicKey) -> bytes:
     return key.public_bytes(serialization.Encoding.X962, serialization.PublicFormat.CompressedPoint)
 
 
+@lru_cache(4096)
 def decode_public(public: bytes) -> ec.EllipticCurvePublicKey:
     # One encoding only, or a key would have several IDs and could count as several peers.
     if len(public) != 33:
@@ -68,6 +70,7 @@ def is_signed(public: bytes, context: Context, message: bytes, signature: bytes)
     return True
 
 
+@lru_cache(4096)
 def id_of(public: bytes) -> str:
     """56 characters: the key's SHA-256 and a checksum, short enough for a DNS label."""
     return _spell(hashlib.sha256(public).digest())

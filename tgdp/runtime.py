@@ -1,14 +1,10 @@
-"""The daemons' asyncio shell, and the life of a daemon's process."""
+"""The daemons' asyncio shell."""
 
 import asyncio
-import gc
-import os
-import resource
-import signal
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -37,14 +33,20 @@ class AsyncShell:
         then: Callable[[Value], None],
         failed: Callable[[Exception], None],
         lane: str | None = None,
+        quick: bool = False,
     ) -> None:
-        def run() -> None:
+        def attempt() -> Callable[[], None]:
             try:
-                outcome = partial(then, job())
+                return partial(then, job())
             except Exception as error:
-                outcome = partial(failed, error)
-            self.call_from_thread(partial(self._report, outcome, lane))
+                return partial(failed, error)
 
+        def run() -> None:
+            self.call_from_thread(partial(self._report, attempt(), lane))
+
+        if quick:
+            self.later(0, lambda: attempt()())
+            return
         waiting = self._lanes.setdefault(lane, []) if lane else []
         waiting.append(run)
         if len(waiting) == 1:
@@ -99,38 +101,3 @@ async def first_to_end(*coroutines: Coroutine[Any, Any, None]) -> None:
     for task in done:
         if not task.cancelled():
             task.result()
-
-
-def run_daemon(
-    serve: Callable[[AsyncExitStack], Coroutine[Any, Any, None]], until_stdin_closes: bool = False
-) -> None:
-    """Runs `serve` until it ends or the process is told to stop, and then unwinds its stack."""
-    os.umask(0o077)
-    # Running out of descriptors would show only as timeouts.
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    # A core dump would put peers' values on disk.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    gc.freeze()
-
-    async def main() -> None:
-        loop, stop = asyncio.get_running_loop(), asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, stop.set)
-
-        def read_stdin() -> None:
-            if not os.read(0, 4096):
-                loop.remove_reader(0)
-                stop.set()
-
-        if until_stdin_closes:
-            loop.add_reader(0, read_stdin)
-
-        async def stopped() -> None:
-            await stop.wait()
-
-        async with AsyncExitStack() as stack:
-            await first_to_end(serve(stack), stopped())
-
-    asyncio.run(main())

@@ -95,7 +95,7 @@ def members(directory: str, as_json: bool) -> None:
 def run(directory: str, metrics: "Address | None", until_stdin_closes: bool) -> None:
     """Run the coordinator, or stand by while another is active on the same database."""
     from coordinator.daemon import CoordinatorDaemon
-    from tgdp.runtime import run_daemon
+    from tgdp.process import run_daemon
 
     run_daemon(CoordinatorDaemon(directory, metrics).serve, until_stdin_closes)
 

@@ -143,7 +143,7 @@ def untrust(directory: str, name: str, peer_id: str | None) -> None:
 @daemon_options
 def run(directories: tuple[str, ...], metrics: "Address | None", until_stdin_closes: bool) -> None:
     """Run a node. Several share one process, and its memory, as in a local cluster."""
-    from tgdp.runtime import run_daemon
+    from tgdp.process import run_daemon
     from tgdp_node.daemon import serve_nodes
 
     run_daemon(partial(serve_nodes, directories, metrics), until_stdin_closes)

@@ -40,7 +40,8 @@ class Aggregator:
             raise Refused("it was given other terms for this round")
         if share.weight > self._weight:
             raise Refused("it adds less noise than the sender counts on")
-        if size != (SEED_BYTES if share.seeded else self._contract.vector_bytes):
+        lengths = self._contract.vector_bytes, self._contract.value_bytes
+        if size not in ([SEED_BYTES] if share.seeded else lengths):
             raise Refused("the share has the wrong length")
         if sender in self.arrived:
             return False
@@ -58,7 +59,7 @@ class Aggregator:
             return
         self._summed.add(sender)
         if self._total is None:
-            self._total = self._contract.to_words(payload).copy()
+            self._total = self._contract.to_words(payload).astype(self._contract.word)
         else:
             self._total += self._contract.to_words(payload)
 

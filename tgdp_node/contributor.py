@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tgdp.errors import Refused
 from tgdp.protocol.shares import split
-from tgdp.protocol.shell import Payload, Pending
+from tgdp.protocol.shell import QUICK_NUMBERS, Payload, Pending
 from tgdp.protocol.spec import Contract, Parameters, Words, as_payload
 from tgdp.queries import encode, encode_vector
 from tgdp.wire.v1.peer_pb2 import Share
@@ -83,10 +83,13 @@ class Contributor:
     def _encode(self, encoder: Callable[..., Words]) -> None:
         self._encoding = True
         rng = self._node.randomness()
+        query = self._contract.terms.query
+        cells = self._node.table().capacity * max(1, len(query.needed_columns))
         self._node.shell.work(
             lambda: split(self._contract, encoder(rng=rng), len(self._receivers), rng),
             self._send_seeds,
             self._failed,
+            quick=self._contract.is_short and cells <= QUICK_NUMBERS,
         )
 
     def _failed(self, error: Exception) -> None:

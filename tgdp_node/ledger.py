@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
@@ -65,6 +65,7 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         """Opens an existing ledger, and checks all of it."""
         self._path = path
+        self._count_path = path.with_suffix(".count")
         self._lock = threading.Lock()
         with self._as_damage():
             self._db = sqlite3.connect(
@@ -109,7 +110,7 @@ class Ledger:
                 number = self._db.execute(
                     "INSERT INTO entries (round, analyst, query, unit, epsilon, rho,"
                     " total_epsilon, total_rho) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                    [*astuple(purpose), *map(str, astuple(charge) + astuple(total))],
+                    [*vars(purpose).values(), *_texts(charge), *_texts(total)],
                 ).lastrowid
             self.spent = total
             self._mark(number or 0)
@@ -148,14 +149,14 @@ class Ledger:
     def _mark(self, count: int) -> None:
         # SQLite takes a lost or torn write-ahead log for a crash, and silently drops its entries.
         # This count shows that. It is written after the entry, so it can lag and never lead.
-        descriptor = os.open(self._path.with_suffix(".count"), os.O_WRONLY | os.O_CREAT, 0o600)
+        descriptor = os.open(self._count_path, os.O_WRONLY | os.O_CREAT, 0o600)
         try:
             os.write(descriptor, count.to_bytes(8, "little"))
         finally:
             os.close(descriptor)
 
     def _marked(self) -> int:
-        path = self._path.with_suffix(".count")
+        path = self._count_path
         return int.from_bytes(path.read_bytes(), "little") if path.exists() else 0
 
     @contextmanager
@@ -166,6 +167,10 @@ class Ledger:
             if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
                 raise TgdpError(f"cannot open {self._path}: {error}. Is the disk full?") from None
             raise DamagedLedger(self._path, error) from None
+
+
+def _texts(cost: Cost) -> tuple[str, str]:
+    return str(cost.epsilon), str(cost.rho)
 
 
 def _cost(epsilon: str, rho: str) -> Cost:

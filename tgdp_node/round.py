@@ -153,7 +153,7 @@ class NodeRound:
             draw = partial(
                 node.noise.take, terms.mechanism, self.assignment.weight, terms.dimension
             )
-            node.shell.work(draw, self._drawn, self._quit)
+            node.shell.work(draw, self._drawn, self._quit, quick=self.contract.is_short)
 
     def _drawn(self, noise: Words) -> None:
         if not self._stopped:
@@ -181,7 +181,7 @@ class NodeRound:
         except Refused as error:
             self._quit(error)
         else:
-            self._node.shell.work(job, self._released, self._quit)
+            self._node.shell.work(job, self._released, self._quit, quick=self.contract.is_short)
 
     def _released(self, release: tuple[Broadcast, Payload]) -> None:
         broadcast, values = release

@@ -178,7 +178,8 @@ class Adversary:
         if rng.random() > 0.2:
             return message, payload
         self.mischief_left -= 1
-        attempt, nodes = rng.randint(1, 2), self._some_nodes()
+        last, nodes = self._last_assignment(node, round_id), self._some_nodes()
+        attempt = (last.assignment.attempt if last else 1) - rng.randrange(2)
         withdrawal = Withdrawal(round=round_id, attempt=attempt, aggregating=rng.random() < 0.5)
         ready = Ready(round=round_id, attempt=attempt, unreached=nodes, dialling=rng.random() < 0.5)
         return rng.choice(

@@ -193,7 +193,8 @@ class Oracle:
             sent = self._sent[sender.id, contract.round].values()
             return [self._value(sender, contract) - sum(_words(contract, *s) for s in sent)]
         taken = dict.fromkeys(self._taken[receiver.id, contract.round][sender.id])
-        fitting = [s for s in taken if s[0] or len(s[1]) == contract.vector_bytes]
+        lengths = contract.vector_bytes, contract.value_bytes
+        fitting = [s for s in taken if s[0] or len(s[1]) in lengths]
         return [_words(contract, *share) for share in fitting]
 
     def _value(self, node, contract):
@@ -261,7 +262,9 @@ class Oracle:
         words = b"".join(record.words)
         verify(outcome, record.estimate, record.groups, words)
         contract = derive_contract(outcome.spec)
-        total = contract.to_words(words).reshape(-1, contract.terms.dimension).sum(axis=0)
+        total = (
+            np.frombuffer(words, contract.word).reshape(-1, contract.terms.dimension).sum(axis=0)
+        )
         for group in record.groups.groups:
             for broadcast in group.broadcasts:
                 [seen] = self._broadcasts[id_of(broadcast.public_key), round_id].values()

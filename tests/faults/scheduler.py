@@ -67,7 +67,7 @@ class Life:
         self.world.clock.after(seconds, step)
         return handle
 
-    def work(self, job, then, failed, lane=None):
+    def work(self, job, then, failed, lane=None, quick=False):
         """The job and its callback are separate steps, so that a crash can come between them."""
         queue = self._lanes[lane] if lane else []
 

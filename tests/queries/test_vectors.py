@@ -72,7 +72,7 @@ def test_a_long_vector_survives_a_32_bit_word(size, delta, order):
     values *= size / np.linalg.norm(values, order)
     untouched = values.copy()
     integers = encode_vector(terms, values, Randomness(b"long"))
-    assert (terms.word_bits, integers.dtype) == (32, np.int32)
+    assert (terms.word_bits, integers.dtype) == (32, np.int16 if delta else np.int32)
     assert np.array_equal(values, untouched)
     integers.flags.writeable = False
     result = decode(terms, [lone(2)], [integers])

@@ -14,8 +14,10 @@ def split(
     Any `count - 1` of the shares are indistinguishable from uniform words. A single share is the
     value itself.
     """
+    if count == 1:
+        return [], value.astype(contract.value_word, copy=False)
     seeds = [rng.bytes(SEED_BYTES) for _ in range(count - 1)]
-    rest = value.astype(contract.word, copy=bool(seeds))
+    rest = value.astype(contract.word)
     for seed in seeds:
         rest -= expand(contract, seed)
     return seeds, rest

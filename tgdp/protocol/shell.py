@@ -11,6 +11,9 @@ from typing import Protocol, TypeVar
 Payload = bytes | bytearray | memoryview
 Value = TypeVar("Value")
 
+# Arithmetic on this many numbers takes less time than handing it to a thread.
+QUICK_NUMBERS = 4096
+
 
 class Pending(Protocol):
     def cancel(self) -> object: ...
@@ -28,5 +31,9 @@ class Shell(Protocol):
         then: Callable[[Value], None],
         failed: Callable[[Exception], None],
         lane: str | None = None,
+        quick: bool = False,
     ) -> None:
-        """Runs `job` aside. Jobs of one lane run, and call back, in the order they were given."""
+        """Runs `job` aside. Jobs of one lane run, and call back, in the order they were given.
+
+        A `quick` job may hold up other callbacks while it runs.
+        """

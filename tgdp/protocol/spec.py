@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tgdp.errors import InputError
 from tgdp.limits import MAX_NAME_LENGTH, MAX_PARAMETERS
-from tgdp.protocol.shell import Payload
+from tgdp.protocol.shell import QUICK_NUMBERS, Payload
 from tgdp.queries import Query, Terms, derive_terms
 from tgdp.wire import PROTOCOL_VERSION
 from tgdp.wire.v1.round_pb2 import ArrayFormat, Spec
@@ -37,11 +37,25 @@ class Contract:
         return np.dtype(f"<i{self.terms.word_bits // 8}")
 
     @property
+    def value_word(self) -> np.dtype[np.signedinteger[Any]]:
+        """For a value that goes whole to one receiver. Its width follows from the query alone."""
+        return np.dtype(f"<i{self.terms.value_bits // 8}")
+
+    @property
     def vector_bytes(self) -> int:
         return self.terms.dimension * self.terms.word_bits // 8
 
+    @property
+    def value_bytes(self) -> int:
+        return self.terms.dimension * self.terms.value_bits // 8
+
+    @property
+    def is_short(self) -> bool:
+        return self.terms.dimension <= QUICK_NUMBERS
+
     def to_words(self, payload: Payload) -> Words:
-        return np.frombuffer(payload, self.word)
+        whole = len(payload) == self.value_bytes
+        return np.frombuffer(payload, self.value_word if whole else self.word)
 
 
 def derive_contract(spec: Spec) -> Contract:

@@ -36,7 +36,7 @@ class Ball:
     ) -> NDArray[Any]:
         """`values` with `clip` at the radius, shrunk if they are longer; zeros if not finite."""
         # Single precision is quicker, and as good as a 32-bit word can carry.
-        single = dtype is np.int32 and values.dtype == np.float32 and 1e-20 < clip < 1e20
+        single = dtype is not np.int64 and values.dtype == np.float32 and 1e-20 < clip < 1e20
         work, margin = (np.float32, 2.0**-12) if single else (np.float64, 2.0**-30)
         peak = float(np.maximum(values.max(), -values.min()))
         if not math.isfinite(peak):

@@ -29,12 +29,11 @@ def encode_vector(terms: Terms, values: NDArray[Any] | None, rng: Randomness) ->
     statistic = terms.statistic
     if not isinstance(statistic, VectorSum) or not statistic.per_node:
         raise InputError("only a vector-sum under unit node takes a whole vector")
-    short_word = terms.word_bits == 32
     array = np.asarray(values)
     with np.errstate(all="ignore"):
         if array.size != terms.dimension or array.dtype.kind not in "biuf":
             array = np.zeros(terms.dimension, np.float32)
         elif array.dtype != np.float32:
             array = array.astype(np.float64, copy=False)
-        word = np.int32 if short_word else np.int64
+        word = np.dtype(f"i{terms.value_bits // 8}").type
         return statistic.ball.encode(array.ravel(), statistic.clip, rng, word)

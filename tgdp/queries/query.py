@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -108,7 +109,7 @@ class Query:
         if self.bounds is None or not self.bounds[0] <= self.fill <= self.bounds[1]:
             raise InputError(f"fill must lie within the bounds, and {self.fill:g} does not")
 
-    @property
+    @cached_property
     def needed_columns(self) -> tuple[str, ...]:
         """Every column that the encoder reads."""
         filtered = sorted(parse_where(self.where).columns) if self.where else []

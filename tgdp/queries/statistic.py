@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -180,6 +180,7 @@ class Shares(Statistic):
         return self.lattice.round_together(fine, rng, self.lattice.steps if self.per_node else None)
 
 
+@lru_cache(256)
 def decimal(number: float) -> Fraction:
     """The number as it was typed: one tenth for 0.1."""
     return Fraction(repr(number))

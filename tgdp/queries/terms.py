@@ -22,6 +22,7 @@ from tgdp.queries.statistics.vector_sum import VectorSum
 
 MAX_COUNT = 1 << 62
 _LONG_VECTOR = 4096  # from here on, bytes on the wire are worth saving
+_SHORT = (1 << 15) - 1
 _LEAST_STEPS = 1000
 _LOSS = 0.01  # the most accuracy that a 32-bit word may cost
 
@@ -40,6 +41,12 @@ class Terms:
     @property
     def dimension(self) -> int:
         return self.statistic.dimension
+
+    @property
+    def value_bits(self) -> int:
+        """Enough for one node's value. Sums and masked shares need the whole word."""
+        short = self.query.unit == "node" and max(-self.bound.low, self.bound.high) <= _SHORT
+        return 16 if short else self.word_bits
 
     @property
     def steps(self) -> int:
@@ -106,13 +113,10 @@ def _candidates(query: Query) -> Iterator[tuple[Statistic, int]]:
         yield kind(query, least), 64
         return
     if query.function and plain.dimension >= _LONG_VECTOR:
-        steps = MAX_STEPS // 4
-        while steps >= least:
+        for steps in (_SHORT, *(MAX_STEPS >> halvings for halvings in range(2, 20))):
             vector = VectorSum(query, steps)
-            if vector.ball.inner_radius < (1 - _LOSS) * steps:
-                break
-            yield vector, 32
-            steps //= 2
+            if steps >= least and vector.ball.inner_radius >= (1 - _LOSS) * steps:
+                yield vector, 32
     steps = max(plain.fine_steps(), least)
     while steps >= max(least, _LEAST_STEPS, plain.dimension if plain.several_columns else 0):
         yield kind(query, steps), 64

@@ -12,8 +12,9 @@ METADATA = ((VERSION_KEY, str(PROTOCOL_VERSION)),)
 
 Options = list[tuple[str, int | str]]
 
-# Pings notice a dead link, and keep a proxy from cutting an idle one.
-KEEPALIVE: Options = [
+BOTH_SIDES: Options = [
+    ("grpc.enable_channelz", 0),
+    # Pings notice a dead link, and keep a proxy from cutting an idle one.
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 15_000),
     ("grpc.http2.ping_timeout_ms", 15_000),
@@ -25,7 +26,7 @@ KEEPALIVE: Options = [
 def _options(peer: bytes) -> Options:
     # Never add a session cache: a resumed session skips the check of the pin.
     return [
-        *KEEPALIVE,
+        *BOTH_SIDES,
         ("grpc.default_authority", server_name(id_of(peer))),
         ("grpc.enable_http_proxy", 0),
         ("grpc.enable_retries", 0),

@@ -14,7 +14,7 @@ from tgdp.errors import TgdpError
 from tgdp.identity import id_of
 from tgdp.wire import PROTOCOL_VERSION
 from tgdp.wire.addresses import Address
-from tgdp.wire.channels import KEEPALIVE, VERSION_KEY, Options
+from tgdp.wire.channels import BOTH_SIDES, VERSION_KEY, Options
 from tgdp.wire.tls import certified_key
 
 log = logging.getLogger("tgdp.serving")
@@ -46,7 +46,7 @@ class Server:
         self, listen: Address, credentials: grpc.ServerCredentials, max_message_bytes: int
     ) -> None:
         options: Options = [
-            *KEEPALIVE,
+            *BOTH_SIDES,
             ("grpc.so_reuseport", 0),
             ("grpc.http2.min_ping_interval_without_data_ms", 5000),
             ("grpc.max_concurrent_streams", 256),
