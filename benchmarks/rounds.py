@@ -27,7 +27,7 @@ from tgdp_lab import LocalCluster
 from tgdp_lab.processes import free_port_pair
 
 GRAPH = nx.ring_of_cliques(4, 4)
-PEER = [os.environ.get("TGDP_PEER_PYTHON", ".venv-peers/bin/python"), "benchmarks/flower_peer.py"]
+PEER = [".venv-flower/bin/python", "benchmarks/flower_peer.py"]
 QUIET = {
     "FLWR_TELEMETRY_ENABLED": "0",
     "FLWR_DISABLE_UPDATE_CHECK": "1",

@@ -39,8 +39,9 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
     return statistics.median(seconds(work) for _ in range(repeats))
 
 
-def megabytes(directory: Path) -> float:
-    return psutil.Process(daemon_pid(directory)).memory_info().rss / 1e6
+def holdings(directory: Path) -> str:
+    daemon = psutil.Process(daemon_pid(directory))
+    return f"{daemon.memory_info().rss / 1e6:.1f} MB and {daemon.num_fds():,} descriptors"
 
 
 def kill(directory: Path) -> None:
@@ -58,7 +59,7 @@ def one_node() -> None:
             kill(node)
             starts.append(seconds(cluster.up))
         time.sleep(1)
-        print(f"A node is online in {statistics.median(starts):.2f} s, in {megabytes(node):.0f} MB")
+        print(f"A node is online in {statistics.median(starts):.2f} s, with {holdings(node)}")
 
 
 def million_rows() -> None:
@@ -97,7 +98,7 @@ def lastfm() -> None:
         pd.read_csv(data("graphs/lastfm_asia_edges.csv")), "node_1", "node_2"
     )
     table = pd.read_csv(data("tables/lastfm_asia_target.csv"))
-    for size in (762, 2541, 7624):
+    for size in (762, 7624):
         users = list(nx.bfs_tree(graph, 0))[:size]
         rows, began = table[table["id"].isin(users)], time.perf_counter()
         with LocalCluster(graph.subgraph(users), rows, processes=10, budget=PLENTY) as cluster:
@@ -111,10 +112,9 @@ def histograms(cluster: LocalCluster) -> None:
     client, countries = cluster.client(), list(range(18))
     results = [client.histogram("target", categories=countries, epsilon=1) for _ in range(4)]
     first, *later = (result.seconds for result in results)
-    print(
-        f"  {min(result.participants for result in results):,} answer in {first:.1f} s, and then in "
-        f"{statistics.median(later):.1f} s; the coordinator has {megabytes(cluster.coordinator):.0f} MB"
-    )
+    count = min(result.participants for result in results)
+    print(f"  {count:,} answer in {first:.1f} s, and then in {statistics.median(later):.1f} s")
+    print(f"  The coordinator holds {holdings(cluster.coordinator)}")
 
 
 def churn() -> None:
@@ -136,10 +136,7 @@ def churn() -> None:
             elif number % 100 == 0:
                 cluster.up()
             if number in (500, 1000, 2500, 5000):
-                held = (
-                    f"{name} {megabytes(home):.1f} MB, {psutil.Process(daemon_pid(home)).num_fds()} files"
-                    for name, home in lasting.items()
-                )
+                held = (f"{name} {holdings(home)}" for name, home in lasting.items())
                 print(f"After {number:,} rounds: {'; '.join(held)}")
 
 

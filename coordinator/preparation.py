@@ -22,6 +22,8 @@ PATIENCE = 0.1
 PLANNING = 0.1
 LONGEST_PATIENCE = 10.0
 LONGEST_PLANNING = 10.0
+# Thousands of offers take a while to go out and be read, before silence means anything.
+SECONDS_AN_OFFER = 0.001
 # How often one node can cause a new plan before it is left out, so that none can stall a round.
 MOST_TROUBLES = 3
 
@@ -73,7 +75,7 @@ class Preparation:
         if message.HasField("ready") and self._is_awaited(node, message.ready.attempt):
             self._ready(node, message.ready)
         elif message.HasField("withdrawal") and self._is_awaited(node, message.withdrawal.attempt):
-            self._last_heard = self._shell.now()
+            self._heard()
             self._leave_out(node, message.withdrawal.reason[:MAX_REASON_LENGTH])
         self._advance()
 
@@ -95,13 +97,16 @@ class Preparation:
 
     def _ready(self, node: str, ready: Ready) -> None:
         if node not in self._unreached or not ready.dialling:
-            self._last_heard = self._shell.now()
+            self._heard()
         failed = set(ready.unreached)
         self._unreached[node] = [
             peer for peer, _ in self._offered[node].receivers if peer in failed
         ]
         if not ready.dialling:
             self._awaited.remove(node)
+
+    def _heard(self, head_start: float = 0) -> None:
+        self._last_heard = max(self._last_heard, self._shell.now() + head_start)
 
     def _leave_out(self, node: str, reason: str) -> None:
         self._absent[node] = reason
@@ -177,11 +182,11 @@ class Preparation:
             return
         # A plan that a departure has outdated is still offered: it finds the other troubles too.
         self._layout = layout
-        self._last_heard = self._shell.now()
         receiver = partial(self._receiver, {})
         for node, role in layout.roles.items():
             if node in self._present and self._offered.get(node) != role:
                 self._offer(node, role, [receiver(*to) for to in role.receivers])
+        self._heard(SECONDS_AN_OFFER * len(self._awaited))
         self._advance()
 
     def _planning_failed(self, error: Exception) -> None:

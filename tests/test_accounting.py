@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.needs import need
 from tgdp.accounting import Cost, epsilon_for, exact_decimal, rho_for
 from tgdp.errors import InputError
 from tgdp.noise import gaussian_mechanism, least_gaussian_l2
@@ -106,8 +107,7 @@ def test_delta_is_checked(delta):
 
 
 def test_an_independent_accountant_confirms_the_guarantee():
-    if "TGDP_TEST_ACCOUNTANT" not in os.environ:
-        pytest.skip("set TGDP_TEST_ACCOUNTANT to a Python that has dp-accounting")
+    need("TGDP_TEST_ACCOUNTANT" in os.environ, "set TGDP_TEST_ACCOUNTANT: see docs/development.md")
     cases = []
     for epsilon in map(Decimal, ["0.01", "1", "50"]):
         for rounds in (1, 1000):

@@ -56,6 +56,7 @@ def _set_up_process() -> None:
     # A core dump would put peers' values on disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     gc.freeze()
+    gc.set_threshold(10_000, 50)  # with thousands of streams, each full pass takes a second
 
     if platform.libc_ver()[0] == "glibc":
         # Keep freed vectors for the next round, rather than pay a fault for each of their pages.

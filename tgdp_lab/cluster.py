@@ -15,8 +15,9 @@ from typing import Any
 
 import msgspec
 
+from tgdp.client import PROBING_EPSILON, connect
 from tgdp.connection import Connection, Unreachable
-from tgdp.errors import InputError, TgdpError
+from tgdp.errors import InputError, NoAnswer, TgdpError
 from tgdp.files import (
     PathLike,
     daemon_pid,
@@ -115,7 +116,10 @@ class Cluster:
                 return len(online) == len(nodes)
 
             with closing(Connection(Profile(self.analyst))) as connection:
-                self._wait_until(all_online, "every node to come online", len(nodes) / 5000)
+                self._wait_until(all_online, "every node to come online", len(nodes))
+            if len(stopped) > PROCESS_EACH_UP_TO:
+                progress("Opening the links between nodes")
+                self._rehearse()
 
     def down(self) -> None:
         """Stops every daemon. Keys, ledgers and results stay."""
@@ -205,14 +209,19 @@ class Cluster:
         except Unreachable:
             return set()
 
-    def _wait_until(self, done: Callable[[], bool], what: str, pause: float = 0) -> None:
-        deadline = time.monotonic() + STARTING_SECONDS
+    def _rehearse(self) -> None:
+        """A free dry run. Or the first round would wait for every handshake on this one machine."""
+        with connect(self.analyst) as client, suppress(NoAnswer):
+            client.count(epsilon=PROBING_EPSILON, dry_run=True, timeout=STARTING_SECONDS)
+
+    def _wait_until(self, done: Callable[[], bool], what: str, nodes: int = 0) -> None:
+        deadline = time.monotonic() + STARTING_SECONDS + nodes / 20
         while not done():
             for daemon in self._daemons:
                 daemon.check_running()
             if time.monotonic() > deadline:
                 raise TgdpError(f"gave up waiting for {what}: see {self.directory / 'logs'}")
-            time.sleep(0.05 + pause)
+            time.sleep(0.05 + nodes / 3000)
 
 
 def folder_names(names: Sequence[str]) -> dict[str, str]:

@@ -30,11 +30,13 @@ from tgdp_node.session import Session
 from tgdp_node.shelf import Shelf
 from tgdp_node.trust import LiveTrust
 
+DIALLING_AT_ONCE = 32
+
 
 class NodeDaemon(AsyncShell):
     """The `NodeShell` of a real node. What it opens is closed when `stack` unwinds."""
 
-    def __init__(self, home: Home, stack: AsyncExitStack) -> None:
+    def __init__(self, home: Home, stack: AsyncExitStack, dialling: asyncio.Semaphore) -> None:
         super().__init__()
         self._home = home
         self._config = config = home.config()
@@ -65,7 +67,9 @@ class NodeDaemon(AsyncShell):
         self._server = Server(listen, credentials, CHUNK_BYTES + 1024)
         add_PeerServiceServicer_to_server(Inbox(self.participant), self._server.grpc)  # type: ignore[arg-type]
         self._listening = listen._replace(port=self._server.port)
-        self.session = Session(profile, self._status, self._receive, self._server.set_healthy)
+        self.session = Session(
+            profile, self._status, self._receive, self._server.set_healthy, dialling
+        )
 
     async def start(self) -> None:
         await self._server.set_healthy(False)
@@ -135,17 +139,18 @@ async def serve_nodes(
 ) -> None:
     """Runs one node for each directory, in this process, until cancelled."""
     daemons: list[NodeDaemon] = []
+    dialling = asyncio.Semaphore(DIALLING_AT_ONCE)
     opened = await stack.enter_async_context(AsyncExitStack())
     stack.push_async_callback(lambda: asyncio.gather(*(daemon.stop() for daemon in daemons)))
     for directory in directories:
-        daemons.append(NodeDaemon(Home(directory), opened))
+        daemons.append(NodeDaemon(Home(directory), opened, dialling))
         await daemons[-1].start()
     if metrics:
         serve_metrics(metrics, partial(_metrics, daemons))
 
     async def watch_files() -> None:
         while True:
-            await asyncio.sleep(max(0.2, len(daemons) / 500))
+            await asyncio.sleep(max(0.2, len(daemons) / 200))
             for daemon in daemons:
                 daemon.look_for_changes()
 

@@ -5,6 +5,7 @@ import itertools
 import logging
 import random
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from typing import Any
 
 import grpc
@@ -34,7 +35,10 @@ class Session:
         status: Callable[[], Status],
         receive: Callable[[AttendResponse, Payload], None],
         set_online: Callable[[bool], Awaitable[None]],
+        dialling: asyncio.Semaphore,
     ) -> None:
+        """Nodes of one process share `dialling`, so that they do not all shake hands at once."""
+        self._dialling = dialling
         self._profile = profile
         self._status = status
         self._receive = receive
@@ -75,15 +79,16 @@ class Session:
     async def _attend(self, address: Address) -> None:
         profile = self._profile
         coordinator = profile.membership.coordinator_key
-        channel = open_async_channel(address, coordinator, profile.key, profile.certificate)
-        try:
-            stream = CoordinatorServiceStub(channel).Attend(metadata=METADATA)
+        async with AsyncExitStack() as opened:
+            async with self._dialling:
+                channel = open_async_channel(address, coordinator, profile.key, profile.certificate)
+                opened.push_async_callback(channel.close)
+                stream = CoordinatorServiceStub(channel).Attend(metadata=METADATA)
+                await stream.wait_for_connection()
             self._outbox = Outbox()
+            opened.callback(setattr, self, "_outbox", None)
             self._outbox.put(AttendRequest(status=self._status()))
             await first_to_end(self._read(stream), self._outbox.drain(stream.write), self._renew())
-        finally:
-            self._outbox = None
-            await channel.close()
 
     async def _read(self, stream: Any) -> None:
         await read_frame(stream.read)

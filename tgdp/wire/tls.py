@@ -7,7 +7,7 @@ are is the hash of their key, never a name.
 """
 
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 
 import grpc
 from cryptography import x509
@@ -76,8 +76,12 @@ def pinned_credentials(
     The root is always made here, from a bare key. gRPC would trust every certificate in a PEM that
     someone sent, and the system's roots if it were given none.
     """
-    root = root_certificate(peer, f"root-{id_of(peer)}", _throwaway_key())
-    return grpc.ssl_channel_credentials(root, key.to_pem() if key else None, certificate)
+    return grpc.ssl_channel_credentials(_pin(peer), key.to_pem() if key else None, certificate)
+
+
+@lru_cache(1024)
+def _pin(peer: bytes) -> bytes:
+    return root_certificate(peer, f"root-{id_of(peer)}", _throwaway_key())
 
 
 def certified_key(certificate: bytes) -> bytes:
