@@ -18,7 +18,9 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Share(_message.Message):
-    """One additive share of a node's value. Its payload is the words, or the seed they grow from."""
+    """One additive share of a node's value. Its payload is the words, or the seed they grow from.
+    A value that goes whole to one receiver has 16-bit words, where the query's bounds allow.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
