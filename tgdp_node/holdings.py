@@ -6,6 +6,7 @@ from pathlib import Path
 from tgdp.files import stamp
 from tgdp.protocol.shell import Shell
 from tgdp.tables import Registration, Report, Table, load_table
+from tgdp_node.reading import load_apart
 
 
 class LiveTable:
@@ -32,7 +33,7 @@ class LiveTable:
         if not registration or self._reading or (now := stamp(self._path)) == self._stamp:
             return
         self._stamp, self._reading = now, True
-        self._shell.work(lambda: load_table(registration), self._read, self._unreadable)
+        self._shell.work(lambda: load_apart(registration), self._read, self._unreadable)
 
     def _read(self, loaded: tuple[Table, Report]) -> None:
         self._reading = False

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import networkx as nx
+import psutil
 import pytest
 
 import tgdp as package
@@ -12,6 +13,7 @@ from tests.support.clusters import NO_NOISE, PLENTY, charged_rounds
 from tests.support.commands import eventually, tgdp
 from tests.support.impostors import coordinator_channel
 from tgdp.client import new_round_id
+from tgdp.files import daemon_pid
 from tgdp.profile import Profile
 from tgdp.wire.channels import METADATA, VERSION_KEY
 from tgdp.wire.v1.coordinator_pb2 import AttendRequest, Status, SurveyRequest
@@ -105,6 +107,7 @@ def test_a_changed_table_is_picked_up_and_the_ledger_stays(cluster):
     assert total(cluster) == 7
     before = charged_rounds(cluster, "cy")
     table.write_text("x\n4\n8\nmany\n")
+    eventually(psutil.Process(daemon_pid(home.directory)).children)  # it is read apart
     eventually(lambda: total(cluster) == 15)
     assert charged_rounds(cluster, "cy")[: len(before)] == before
     assert "'many' on line 4" in tgdp("node", "check", home.directory).stdout

@@ -49,7 +49,7 @@ def pinned(server, public):
     return open_channel(Address.parse(server.address), public)
 
 
-@pytest.mark.parametrize("issuer", [f"root-{BOB.id}", "eve's root"])
+@pytest.mark.parametrize("issuer", [f"root-{BOB.id}", "eve's root"], ids=["bob", "eve"])
 def test_only_the_pinned_key_is_reached(bob, issuer):
     assert gets_through(pinned(bob, BOB.public))
     with posing_as_bob(issuer) as eve:
