@@ -99,6 +99,8 @@ def outsiders_view(cluster, protocol, value):
         (published, _), (evidence, words) = client._fetch(result.round, with_evidence=True)
         numbers.append(np.frombuffer(words, "<i8"))
         members = [member for group in evidence.evidence.groups for member in group.members]
+        for member in members:
+            member.ClearField("attempt")  # the coordinator's own clock
         outcome = published.outcome
         rest.add(repr((outcome.included, outcome.absent, outcome.shapes, members, len(words))))
     return np.array(numbers), rest
