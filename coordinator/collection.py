@@ -103,6 +103,6 @@ class Collection:
     def _settled(self) -> None:
         self._unsettled -= 1
         if not self._unsettled:
-            for timer in self._timers.values():
-                timer.cancel()
+            while self._timers:
+                self._timers.popitem()[1].cancel()
             self._done()

@@ -180,7 +180,9 @@ class OpenGroup:
             self.reasons = {
                 node: self.reasons.get(node, reason_of_the_rest) for node in self.members
             }
-            self._settled()
+            # Or a cycle would keep the broadcasts in memory until the next garbage collection.
+            settled, self._settled = self._settled, lambda: None
+            settled()
 
     def _listing(self, nodes: Iterable[str]) -> Senders:
         return Senders(round=self._contract.round, ids=sorted(nodes))

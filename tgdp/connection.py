@@ -11,7 +11,8 @@ import grpc
 from tgdp.errors import InputError, Refused, TgdpError
 from tgdp.profile import Profile
 from tgdp.wire.channels import METADATA, explain, is_link_failure, never_connected, open_channel
-from tgdp.wire.v1.coordinator_pb2 import SurveyRequest, SurveyResponse
+from tgdp.wire.payloads import open_stream
+from tgdp.wire.v1.coordinator_pb2 import AskResponse, SurveyRequest, SurveyResponse
 from tgdp.wire.v1.coordinator_pb2_grpc import CoordinatorServiceStub
 
 Value = TypeVar("Value")
@@ -49,6 +50,8 @@ class Connection:
             for address in profile.addresses
         ]
         self._stubs = [CoordinatorServiceStub(channel) for channel in self._channels]
+        for stub, channel in zip(self._stubs, self._channels, strict=True):
+            stub.Ask = open_stream(channel, "CoordinatorService/Ask", AskResponse)
         self._working = 0
 
     def close(self) -> None:

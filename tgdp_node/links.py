@@ -11,9 +11,8 @@ from tgdp.profile import Profile
 from tgdp.protocol.shell import Payload
 from tgdp.wire.addresses import Address
 from tgdp.wire.channels import METADATA, explain, open_async_channel
-from tgdp.wire.payloads import CHUNK_BYTES, chunks, read_frame
+from tgdp.wire.payloads import CHUNK_BYTES, chunk_frames, frames, open_stream, read_frame
 from tgdp.wire.v1.peer_pb2 import LinkRequest, LinkResponse, Share
-from tgdp.wire.v1.peer_pb2_grpc import PeerServiceStub
 from tgdp.wire.v1.round_pb2 import Receiver
 
 # A link that answered this recently is as well tested as another test would leave it.
@@ -61,19 +60,20 @@ class Link:
         self._channel = open_async_channel(
             Address.parse(address), self._public_key, profile.key, profile.certificate
         )
-        self._stream = PeerServiceStub(self._channel).Link(metadata=METADATA)
+        self._stream = open_stream(self._channel, "PeerService/Link", LinkResponse)(
+            metadata=METADATA
+        )
 
     async def _exchange(self, share: Share | None, payload: Payload) -> str:
         stream = self._stream
         try:
             request = LinkRequest(share=share, payload_size=len(payload))
-            if len(payload) <= CHUNK_BYTES:
-                request.chunk = bytes(payload)
-            await stream.write(request)
+            is_long = len(payload) > CHUNK_BYTES
+            await stream.write(next(frames(request, b"" if is_long else payload)))
             response: LinkResponse = await read_frame(stream.read)
-            if response.proceed and len(payload) > CHUNK_BYTES:
-                for chunk in chunks(payload):
-                    await stream.write(LinkRequest(chunk=chunk))
+            if response.proceed and is_long:
+                for frame in chunk_frames(payload):
+                    await stream.write(frame)
                 response = await read_frame(stream.read)
         except BaseException as error:
             # Whatever the cause, requests and responses may now be out of step.

@@ -17,9 +17,8 @@ from tgdp.protocol.shell import Payload
 from tgdp.runtime import first_to_end
 from tgdp.wire.addresses import Address
 from tgdp.wire.channels import METADATA, explain, is_link_failure, open_async_channel
-from tgdp.wire.payloads import Outbox, read_frame, read_payload
+from tgdp.wire.payloads import Outbox, open_stream, read_frame, read_payload
 from tgdp.wire.v1.coordinator_pb2 import AttendRequest, AttendResponse, Status
-from tgdp.wire.v1.coordinator_pb2_grpc import CoordinatorServiceStub
 
 log = logging.getLogger("tgdp.node")
 
@@ -83,7 +82,9 @@ class Session:
             async with self._dialling:
                 channel = open_async_channel(address, coordinator, profile.key, profile.certificate)
                 opened.push_async_callback(channel.close)
-                stream = CoordinatorServiceStub(channel).Attend(metadata=METADATA)
+                stream = open_stream(channel, "CoordinatorService/Attend", AttendResponse)(
+                    metadata=METADATA
+                )
                 await stream.wait_for_connection()
             self._outbox = Outbox()
             opened.callback(setattr, self, "_outbox", None)

@@ -12,7 +12,7 @@ Payload = bytes | bytearray | memoryview
 Value = TypeVar("Value")
 
 # Arithmetic on this many numbers takes less time than handing it to a thread.
-QUICK_NUMBERS = 4096
+QUICK_NUMBERS = 16_384
 
 
 class Pending(Protocol):

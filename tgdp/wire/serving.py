@@ -91,7 +91,7 @@ class _Guard(grpc.aio.ServerInterceptor):
         return getattr(grpc, f"{kind}_rpc_method_handler")(
             partial(_guard, getattr(handler, kind), handler_call_details.method),
             partial(_parse, handler.request_deserializer),
-            handler.response_serializer,
+            lambda reply: reply if isinstance(reply, bytes) else reply.SerializeToString(),
         )
 
 

@@ -4,7 +4,7 @@ isort:skip_file
 Members to the coordinator, over mutual TLS pinned to the coordinator's key.
 
 Every call carries the metadata `tgdp-protocol`, the protocol version. A message may have a
-payload of `payload_size` bytes, cut into chunks of 512 KiB. The first chunk rides in the message
+payload of `payload_size` bytes, cut into chunks of 1 MiB. The first chunk rides in the message
 itself, and each further one in a message that holds nothing else.
 """
 
