@@ -59,6 +59,8 @@ class Cluster:
         self._manifest = self.directory / "cluster.toml"
         self._tethered = tethered
         self._daemons: list[Daemon] = []
+        # Those not yet seen online. Any other may have been killed, and be about to end.
+        self._starting: list[Daemon] = []
 
     @property
     def exists(self) -> bool:
@@ -104,6 +106,7 @@ class Cluster:
         with editing(self.directory):
             processes = _process_count(len(nodes), processes or self._read_manifest().processes)
             self._daemons = [daemon for daemon in self._daemons if daemon.process.poll() is None]
+            self._starting = [daemon for daemon in self._starting if daemon in self._daemons]
             self._start_coordinator()
             stopped = [path for path in nodes.values() if not daemon_pid(path)]
             count = math.ceil(len(stopped) * processes / len(nodes))
@@ -117,6 +120,7 @@ class Cluster:
 
             with closing(Connection(Profile(self.analyst))) as connection:
                 self._wait_until(all_online, "every node to come online", len(nodes))
+            self._starting.clear()
             if len(stopped) > PROCESS_EACH_UP_TO:
                 progress("Opening the links between nodes")
                 self._rehearse()
@@ -195,13 +199,14 @@ class Cluster:
             write_trust(Home(paths[name]).trust_path, {peer: ids[peer] for peer in peers})
 
     def _start_coordinator(self) -> None:
-        starting = any(daemon.log.stem == "coordinator" for daemon in self._daemons)
+        starting = any(daemon.log.stem == "coordinator" for daemon in self._starting)
         if not starting and not daemon_pid(self.coordinator):
             self._launch("coordinator", ["coordinator", "run", self.coordinator], {})
 
     def _launch(self, name: str, arguments: list[str | Path], environment: dict[str, str]) -> None:
         log = self.directory / "logs" / f"{name}.log"
         self._daemons.append(launch([*self.command, *arguments], log, self._tethered, environment))
+        self._starting.append(self._daemons[-1])
 
     def _online(self, connection: Connection) -> set[str]:
         try:
@@ -217,7 +222,7 @@ class Cluster:
     def _wait_until(self, done: Callable[[], bool], what: str, nodes: int = 0) -> None:
         deadline = time.monotonic() + STARTING_SECONDS + nodes / 20
         while not done():
-            for daemon in self._daemons:
+            for daemon in self._starting:
                 daemon.check_running()
             if time.monotonic() > deadline:
                 raise TgdpError(f"gave up waiting for {what}: see {self.directory / 'logs'}")
