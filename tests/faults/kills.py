@@ -22,6 +22,7 @@ from tests.support.clusters import (
 )
 from tests.support.rigged import STEPS
 from tgdp.client import new_round_id
+from tgdp.connection import Unreachable
 from tgdp.errors import NoAnswer
 from tgdp.files import daemon_pid
 
@@ -65,6 +66,9 @@ def kill_during_round(cluster, round_id, rng):
         try:
             result, counted = asking.result()
         except NoAnswer:
+            return kind, []
+        except Unreachable as error:
+            assert not error.maybe_received, round_id
             return kind, []
         assert counted == result.included, round_id
         assert sorted([*counted, *result.absent]) == sorted(cluster.nodes()), round_id
