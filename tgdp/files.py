@@ -53,14 +53,14 @@ def write_settings(path: Path, settings: msgspec.Struct) -> None:
 def read_settings(path: Path, kind: type[Settings]) -> Settings:
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if (version := content.pop("version", None)) != FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}, and this tgdp reads {FORMAT_VERSION}: "
-                "use the release that wrote it, or a later one"
-            )
-        return msgspec.convert(content, kind)
-    except (UnicodeDecodeError, RecursionError, tomllib.TOMLDecodeError, msgspec.MsgspecError) as e:
-        raise InputError(f"{path} cannot be read: {e}. Correct it, or restore it") from None
+        if (version := content.pop("version", None)) == FORMAT_VERSION:
+            return msgspec.convert(content, kind)
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise InputError(f"{path} cannot be read: {error}. Correct it, or restore it") from None
+    raise InputError(
+        f"{path} has format version {version}, and this tgdp reads {FORMAT_VERSION}: "
+        "use the release that wrote it, or a later one"
+    )
 
 
 def stamp(path: Path) -> tuple[int, ...] | None:

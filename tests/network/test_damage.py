@@ -137,6 +137,12 @@ def test_a_second_daemon_on_a_directory_is_refused(cluster):
     assert count_buckets(cluster.client(), EVERYONE)[1] == EVERYONE
 
 
+def test_a_port_is_never_shared(cluster, killed_home, tmp_path):
+    home = Home(shutil.copytree(killed_home, tmp_path / "bob"))
+    home.change(listen=Home(cluster.nodes()["ann"]).listening_path.read_text())
+    assert "the port is taken" in tgdp("node", "run", home.directory, status=1).stderr
+
+
 def test_clocks_that_are_weeks_apart(cluster, monkeypatch):
     need_programs("faketime")
     command = cluster.command

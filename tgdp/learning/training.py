@@ -130,10 +130,10 @@ def load_features(given: Any) -> Features:
         return read_features(tomllib.loads(_read_small(given).decode("utf-8-sig")), "the file")
     except UnicodeDecodeError:
         raise InputError(f"{given} is not UTF-8 text: save the features as UTF-8 TOML") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{given} is not a features file in TOML: {error}") from None
     except InputError as error:
         raise InputError(f"{given}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{given} is not a features file in TOML: {error}") from None
 
 
 def _read_small(path: PathLike) -> bytes:
