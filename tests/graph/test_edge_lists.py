@@ -113,8 +113,8 @@ def test_distrust_wins(read, text):
         ("a b\nb é\n".encode("latin-1"), "line 2: this is not UTF-8"),
         ("a b\n".encode("utf-16"), "UTF-16"),
         ("# nothing\n", "no users"),
-        (gzip.compress(b"a b\n" * 99)[:-9], "cannot be unpacked"),
-        (gzip.compress(b"\n" * 10_000_000), "holds more than"),
+        (gzip.compress(b"a b\n" * 99, mtime=0)[:-9], "cannot be unpacked"),
+        (gzip.compress(b"\n" * 10_000_000, mtime=0), "holds more than"),
     ],
     ids=lambda value: repr(value)[:30],
 )
